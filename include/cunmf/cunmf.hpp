@@ -1,0 +1,10 @@
+#pragma once
+
+#include <cunmf/canonical.hpp>
+#include <cunmf/error.hpp>
+#include <cunmf/fit.hpp>
+#include <cunmf/matrix.hpp>
+#include <cunmf/options.hpp>
+#include <cunmf/plan.hpp>
+#include <cunmf/result.hpp>
+#include <cunmf/system.hpp>

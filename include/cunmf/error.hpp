@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstddef>
+#include <stdexcept>
+#include <string>
+
+#include <cunmf/export.hpp>
+
+namespace cunmf {
+
+/// Base of everything that the library throws, apart from std::bad_alloc.
+class CUNMF_API Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// An option is out of range, or does not go with another.
+class CUNMF_API InvalidOption : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A matrix or file is negative, not finite, mis-shaped or malformed.
+class CUNMF_API InvalidInput : public Error {
+ public:
+  using Error::Error;
+};
+
+/// The GPU is missing, or a CUDA call failed.
+class CUNMF_API DeviceError : public Error {
+ public:
+  using Error::Error;
+};
+
+class CUNMF_API OutOfDeviceMemory : public DeviceError {
+ public:
+  OutOfDeviceMemory(std::size_t needed, std::size_t free)
+      : DeviceError("the GPU has too little memory: " + std::to_string(needed) + " bytes needed, " +
+                    std::to_string(free) + " bytes free; use the CPU, float32 or a smaller rank"),
+        bytes_needed(needed),
+        bytes_free(free) {}
+
+  std::size_t bytes_needed;
+  std::size_t bytes_free;
+};
+
+}  // namespace cunmf

@@ -1,0 +1,1 @@
+cunmf_dependency(GTest 1.12 https://github.com/google/googletest.git v1.14.0 INSTALL_GTEST=OFF)
