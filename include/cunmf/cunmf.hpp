@@ -7,4 +7,5 @@
 #include <cunmf/options.hpp>
 #include <cunmf/plan.hpp>
 #include <cunmf/result.hpp>
+#include <cunmf/survey.hpp>
 #include <cunmf/system.hpp>

@@ -20,8 +20,7 @@ enum class Solver {
 };
 
 enum class Init {
-  automatic,  ///< from the SVD for a single fit by Solver::automatic; otherwise as docs/solvers.md
-              ///< says
+  automatic,  ///< from the SVD, unless restarts, fixed components or missing entries need `random`
   random,
   nndsvd,
   nndsvda,

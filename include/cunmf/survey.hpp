@@ -1,0 +1,92 @@
+// Many fits at once: consensus components, and the choice of k. V must be on the host.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include <cunmf/error.hpp>
+#include <cunmf/export.hpp>
+#include <cunmf/matrix.hpp>
+#include <cunmf/options.hpp>
+#include <cunmf/result.hpp>
+
+namespace cunmf {
+
+/// The rows of H from Options::restarts fits.
+struct ComponentPool {
+  Index k = 0;
+  /// (restarts · k) × n, each row of unit length, or zero if dead. Restart r has rows r·k onward.
+  DenseMatrix<double> components;
+  /// Each row's mean distance to its nearest neighbours, 30% of the restarts in number.
+  std::vector<double> distances;
+  std::vector<double> losses;  ///< one a restart
+  bool cancelled = false;      ///< the pool then holds only the restarts that had finished
+};
+
+inline constexpr double default_outlier_threshold = 0.5;
+
+/// The Report is that of W's fit to the consensus H, whose rows have unit length.
+template <class T>
+struct Consensus : Result<T> {
+  /// For each component, from 0 to 1: the share of restarts that found it, times their mean
+  /// cosine to it.
+  std::vector<double> stability;
+  double silhouette = 0;  ///< of the clustering, from -1 to 1
+  /// For each row of the pool, its component, or -1 for an outlier.
+  std::vector<Index> clusters;
+};
+
+CUNMF_API ComponentPool pool_components(const MatrixView<float>& V, Index k,
+                                        const Options& options);
+CUNMF_API ComponentPool pool_components(const MatrixView<double>& V, Index k,
+                                        const Options& options);
+
+/// Kotliar et al. (2019): drops pooled components whose distance is above the threshold, clusters
+/// the rest, takes medians, and fits W to them. Another threshold needs no new restarts.
+CUNMF_API Consensus<float> consensus(const MatrixView<float>& V, const ComponentPool& pool,
+                                     const Options& options = {},
+                                     double outlier_threshold = default_outlier_threshold);
+CUNMF_API Consensus<double> consensus(const MatrixView<double>& V, const ComponentPool& pool,
+                                      const Options& options = {},
+                                      double outlier_threshold = default_outlier_threshold);
+
+/// Solves for H against a given W, on any columns that have the same rows. The result's W is left
+/// empty.
+CUNMF_API Result<float> refit_components(const MatrixView<float>& V, DenseView<const float> W,
+                                         const Options& options = {});
+CUNMF_API Result<double> refit_components(const MatrixView<double>& V, DenseView<const double> W,
+                                          const Options& options = {});
+
+enum class HoldOut {
+  automatic,  ///< thinning where V holds counts, and otherwise blocks
+  thinning,   ///< splits each count 80/20 and fits KL, whatever Options::beta is
+  blocks,     ///< bi-cross-validation
+};
+
+struct RankScore {
+  Index k = 0;
+  double held_out = 0;        ///< KL divergence for thinning; relative error for blocks
+  double stability = 0;       ///< the mean of Consensus::stability over the restarts
+  double training_error = 0;  ///< relative, of the best restart, on the data that it saw
+  double svd_error = 0;       ///< the bound on that; NaN where entries are missing
+};
+
+struct RankSurvey {
+  std::vector<RankScore> scores;  ///< by rising k
+  Index best = 0;
+  Index plateau_first = 0;  ///< the ranks around `best` that do nearly as well
+  Index plateau_last = 0;
+  bool at_edge = false;  ///< a better k may lie outside the ranks that were tried
+  HoldOut method = HoldOut::automatic;
+  std::string rule;        ///< how `best` was chosen, in a sentence
+  bool cancelled = false;  ///< `scores` then holds only the ranks that had finished
+};
+
+/// Options::restarts fits are run at each rank; stability needs at least two, and is NaN with one.
+CUNMF_API RankSurvey select_rank(const MatrixView<float>& V, std::vector<Index> ranks,
+                                 const Options& options = {}, HoldOut method = HoldOut::automatic);
+CUNMF_API RankSurvey select_rank(const MatrixView<double>& V, std::vector<Index> ranks,
+                                 const Options& options = {}, HoldOut method = HoldOut::automatic);
+
+}  // namespace cunmf

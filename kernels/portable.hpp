@@ -1,0 +1,59 @@
+// What the scalar code shared by the CPU and the GPU needs from either compiler.
+#pragma once
+
+#include <cfloat>
+#include <cmath>
+#include <cstdint>
+
+#include <cunmf/matrix.hpp>
+
+#ifdef __CUDACC__
+#define CUNMF_PORTABLE __host__ __device__ __forceinline__
+#else
+#define CUNMF_PORTABLE inline __attribute__((always_inline))
+#endif
+
+namespace cunmf {
+
+// Plain selects, which both compilers turn into one instruction. A NaN in `a` is kept.
+template <class T>
+CUNMF_PORTABLE T larger(T a, T b) {
+  return a < b ? b : a;
+}
+
+template <class T>
+CUNMF_PORTABLE T smaller(T a, T b) {
+  return b < a ? b : a;
+}
+
+template <class T>
+CUNMF_PORTABLE bool is_nan(T value) {
+  return value != value;  // NOLINT(misc-redundant-expression)
+}
+
+CUNMF_PORTABLE Index divide_up(Index value, Index divisor) {
+  return (value + divisor - 1) / divisor;
+}
+
+CUNMF_PORTABLE Index round_up(Index value, Index multiple) {
+  return divide_up(value, multiple) * multiple;
+}
+
+template <class T>
+struct Precision;
+
+template <>
+struct Precision<float> {
+  static constexpr float epsilon = FLT_EPSILON;
+  static constexpr float least = FLT_MIN;
+  static constexpr float most = FLT_MAX;
+};
+
+template <>
+struct Precision<double> {
+  static constexpr double epsilon = DBL_EPSILON;
+  static constexpr double least = DBL_MIN;
+  static constexpr double most = DBL_MAX;
+};
+
+}  // namespace cunmf

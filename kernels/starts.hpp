@@ -1,0 +1,40 @@
+// Starting values, one entry at a time.
+#pragma once
+
+#include "kernels/portable.hpp"
+
+namespace cunmf {
+
+// The finalizer of SplitMix64.
+CUNMF_PORTABLE std::uint64_t mix_bits(std::uint64_t bits) {
+  bits += 0x9e3779b97f4a7c15U;
+  bits = (bits ^ (bits >> 30U)) * 0xbf58476d1ce4e5b9U;
+  bits = (bits ^ (bits >> 27U)) * 0x94d049bb133111ebU;
+  return bits ^ (bits >> 31U);
+}
+
+// In (0, 1], with 24 bits, so the same in float and double. It depends on nothing but its
+// arguments, which makes a start the same on every back end, thread count and batch.
+CUNMF_PORTABLE float uniform(std::uint64_t key, Index row) {
+  const std::uint64_t bits = mix_bits(key + static_cast<std::uint64_t>(row) * 0xd1342543de82ef95U);
+  return static_cast<float>(static_cast<std::int32_t>(bits >> 40U) + 1) * 0x1p-24F;
+}
+
+// Fills one column: the positive part of `scale` times a source entry, and where that is zero,
+// offset + spread · uniform(key, row).
+struct ColumnFill {
+  double scale = 0;
+  double offset = 0;
+  double spread = 0;
+  std::uint64_t key = 0;
+};
+
+template <class T>
+CUNMF_PORTABLE T filled_value(const ColumnFill& fill, T source, Index row) {
+  const T kept = static_cast<T>(fill.scale) * source;
+  const T drawn =
+      static_cast<T>(fill.offset) + static_cast<T>(fill.spread) * T{uniform(fill.key, row)};
+  return kept > 0 ? kept : drawn;
+}
+
+}  // namespace cunmf

@@ -1,0 +1,132 @@
+// The seam between the solver and a processor, cut at algorithm steps so that a back end can fuse.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include <cunmf/matrix.hpp>
+#include <cunmf/options.hpp>
+
+#include "kernels/control.hpp"
+#include "kernels/half_step.hpp"
+#include "kernels/starts.hpp"
+#include "kernels/values.hpp"
+
+namespace cunmf {
+
+// A tall row-major matrix in back-end memory. `width` and the allocated rows are padded as the
+// back end's Padding asks, and the padding holds zeros.
+template <class T>
+struct Tall {
+  T* data = nullptr;
+  Index rows = 0;
+  int cols = 0;
+  int width = 0;
+};
+
+struct Padding {
+  int columns = 1;  // a tall matrix's width is a multiple of this
+  int rows = 1;     // and its allocation holds a multiple of this many rows, and one row more
+};
+
+// What half steps a solver is going to ask for. Beside its own, any solver may ask for
+// Rule::moments, for a multiplicative KL step on W by entries, and, where V is dense, for
+// Rule::measure on W by entries with beta = 2.
+struct Workload {
+  FactorShape shape;
+  Accumulation accumulation = Accumulation::product;
+  double beta = 2;
+  Missing missing = Missing::error;
+  bool both_sides = true;  // false: only Side::w, apart from Rule::moments
+};
+
+// Float64 sums over a sparse V's stored entries, with y the entry of WH.
+struct StoredResidual {
+  double residual = 0;  // (v - y)², NaN entries left out
+  double model = 0;     // y²
+};
+
+// Replays a fixed sequence of enqueued calls.
+using Loop = std::function<void(Index times)>;
+
+// Memory, and the order of work. A host back end does each call at once; a GPU queues it.
+class Executor {
+ public:
+  virtual ~Executor() = default;
+
+  [[nodiscard]] virtual std::string name() const = 0;
+  [[nodiscard]] virtual Memory memory() const = 0;
+
+  // Held during each public call: makes the back end's GPU current, or claims its threads.
+  [[nodiscard]] virtual std::shared_ptr<void> enter() = 0;
+  // Marks a phase for a profiler while held.
+  [[nodiscard]] virtual std::shared_ptr<void> mark(const char* /*phase*/) { return {}; }
+
+  // Not cleared, and aligned to 64 bytes at least.
+  virtual void* allocate(std::size_t bytes) = 0;
+  virtual void deallocate(void* pointer, std::size_t bytes) noexcept = 0;
+  // Enqueued. Either pointer may be to the host; a host source may be reused at once, and a host
+  // destination is good after wait().
+  virtual void copy(void* to, const void* from, std::size_t bytes) = 0;
+  virtual void clear(void* pointer, std::size_t bytes) = 0;
+  virtual void wait() = 0;
+
+  // run_control for each of the control's fits. Enqueued.
+  virtual void control(const Control& control) = 0;
+
+  // `body` only enqueues, with the same arguments every time. Making a loop may block and does
+  // not run it; running it neither allocates nor waits. It lasts until the next reserve().
+  virtual Loop make_loop(std::function<void()> body) = 0;
+};
+
+template <class T>
+class Backend : public Executor {
+ public:
+  [[nodiscard]] virtual Padding padding() const = 0;
+
+  // ---- Set-up. These may allocate and block. Views are in back-end memory unless it says not.
+
+  // `V` is CSR.
+  virtual StructureCheck check_structure(const MatrixView<T>& V) = 0;
+  // V is dense with a unit stride on one axis, or canonical CSR or CSC with indices of either
+  // width, and stays valid. Without `both_sides` only Side::w is ever read.
+  virtual void bind(const MatrixView<T>& V, bool both_sides) = 0;
+  // After bind(): allocates whatever the workload's half steps need.
+  virtual void reserve(const Workload& workload) = 0;
+  // The most that check_structure, bind, reserve, summarize, and the set-up calls on tall matrices
+  // `widest` wide hold at once. Only V's format, sizes, strides and index widths are read.
+  [[nodiscard]] virtual std::size_t workspace_bytes(const MatrixView<T>& V,
+                                                    const Workload& workload, int widest) const = 0;
+  // After bind(): how many fits of rank k are best run side by side, given the memory that there
+  // is and that the solver holds `bytes_per_fit` for each.
+  [[nodiscard]] virtual int batch_size(int k, std::size_t bytes_per_fit) const = 0;
+
+  // out = V·G for Side::w, or Vᵀ·G for Side::h. G may be negative, and is as wide as `out`.
+  virtual void multiply(Side side, Tall<const T> G, Tall<T> out) = 0;
+  // FᵀF with float64 products and sums, into cols × cols doubles on the host.
+  virtual void gram(Tall<const T> F, double* host_gram) = 0;
+  // out = F · mixer, where `host_mixer` is F.cols × out.width, row-major. `out` is not F.
+  virtual void mix(Tall<const T> F, const T* host_mixer, Tall<T> out) = 0;
+  // out(i, j) = filled_value(host_fills[j], source(i, j), i). Both have a unit column stride, and
+  // may be the same. A null source reads as zeros.
+  virtual void fill(DenseView<T> out, DenseView<const T> source, const ColumnFill* host_fills) = 0;
+  // V is sparse, and the factors hold one fit.
+  virtual StoredResidual stored_residual(Tall<const T> W, Tall<const T> Ht) = 0;
+
+  // ---- Enqueued. These neither allocate nor wait, and can be captured in a graph.
+
+  // Any strides. Usable before bind().
+  virtual void summarize(DenseView<const T> values, bool allow_nan, ValueSummary* summary) = 0;
+  // to = from · scale, with the product in float64. Any strides, zero among them for `from`.
+  virtual void copy_matrix(DenseView<T> to, DenseView<const T> from, double scale) = 0;
+  // V's values are now these, which may be the same array with new contents. Loops follow.
+  virtual void rebind_values(const T* values) = 0;
+  virtual void half_step(const HalfStep<T>& step) = 0;
+  // For each fit whose state has `rebalance` set, W's columns times control.balance and Hᵀ's over
+  // it. The control has already changed the totals.
+  virtual void rebalance(const Control& control, Tall<T> W, Tall<T> Ht) = 0;
+};
+
+}  // namespace cunmf
