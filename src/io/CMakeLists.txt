@@ -1,0 +1,28 @@
+list(APPEND CMAKE_MODULE_PATH ${CMAKE_CURRENT_SOURCE_DIR}/cmake)
+find_package(ZLIB REQUIRED)
+find_package(BZip2)
+find_package(Threads REQUIRED)
+cunmf_dependency(FastFloat 3.9 https://github.com/fastfloat/fast_float.git v6.1.6)
+cunmf_dependency(nlohmann_json 3.11 https://github.com/nlohmann/json.git v3.11.3)
+cunmf_dependency(libzip 1.7 https://github.com/nih-at/libzip.git v1.10.1
+  BUILD_TOOLS=OFF BUILD_REGRESS=OFF BUILD_OSSFUZZ=OFF BUILD_EXAMPLES=OFF BUILD_DOC=OFF
+  LIBZIP_DO_INSTALL=OFF)
+
+# libcsv is under the LGPL, so it is linked as the system's shared library and never built in.
+find_path(libcsv_INCLUDE_DIR csv.h)
+find_library(libcsv_LIBRARY csv)
+if(NOT libcsv_INCLUDE_DIR OR NOT libcsv_LIBRARY)
+  message(FATAL_ERROR "The readers need libcsv; on Debian or Ubuntu, install libcsv-dev")
+endif()
+
+add_library(cunmf_io STATIC
+  assemble.cpp checks.cpp matrix_market.cpp npy.cpp npz.cpp output.cpp read.cpp records.cpp
+  result_folder.cpp source.cpp table.cpp table_layout.cpp terms.cpp text.cpp)
+target_include_directories(cunmf_io SYSTEM PRIVATE ${libcsv_INCLUDE_DIR})
+target_link_libraries(cunmf_io PUBLIC cunmf_settings PRIVATE
+  fmt::fmt FastFloat::fast_float nlohmann_json::nlohmann_json ZLIB::ZLIB libzip::zip
+  ${libcsv_LIBRARY} OpenMP::OpenMP_CXX Threads::Threads)
+if(BZIP2_FOUND)
+  target_compile_definitions(cunmf_io PUBLIC CUNMF_HAVE_BZIP2)
+  target_link_libraries(cunmf_io PRIVATE BZip2::BZip2)
+endif()

@@ -1,0 +1,34 @@
+// Small operations on text that the readers share.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace cunmf::io {
+
+constexpr bool is_blank(char c) {
+  return c == ' ' || c == '\t' || c == '\r';
+}
+constexpr bool is_digit(char c) {
+  return c >= '0' && c <= '9';
+}
+
+std::string_view trimmed(std::string_view text);
+std::vector<std::string_view> words(std::string_view text);
+/// ASCII letters only.
+std::string lowercase(std::string_view text);
+bool is_utf8(std::string_view text);
+/// With control characters turned into spaces, so that a terminal shows it and does not obey it.
+std::string printable(std::string_view text);
+/// In quotes and cut short, for a message.
+std::string excerpt(std::string_view text);
+
+/// Reads the number that [begin, end) starts with. Returns its end, or `begin` if there is none.
+/// One beyond the range of double becomes infinite.
+const char* scan_number(const char* begin, const char* end, double& value);
+/// Nothing unless the whole text is one number.
+std::optional<double> to_number(std::string_view text);
+
+}  // namespace cunmf::io
