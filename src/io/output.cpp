@@ -176,6 +176,13 @@ void check_writable(const fs::path& folder) {
   });
 }
 
+void check_writable_file(const fs::path& path) {
+  writing_to(path, [&] {
+    if (fs::is_directory(path)) throw std::system_error(EISDIR, std::generic_category());
+    if (!fs::is_other(path)) check_writable(resolved(path).parent_path());
+  });
+}
+
 bool supports_replacing(const fs::path& folder) {
   const Temporary probe(folder / private_name());
   std::error_code error;
@@ -185,7 +192,7 @@ bool supports_replacing(const fs::path& folder) {
 
 void replace_file(const fs::path& path, std::string_view content) {
   writing_to(path, [&] {
-    if (fs::exists(path) && !fs::is_regular_file(path)) {  // a pipe or a device
+    if (fs::is_other(path)) {
       Descriptor(path, O_WRONLY).write(content, {});
       return;
     }
@@ -208,7 +215,7 @@ void replace_files(const fs::path& folder, const std::vector<FileContent>& files
       parent.lock();
       if (!fs::exists(target)) {
         const Temporary staged(target.parent_path() /
-                               ("." + target.filename().string() + work_name));
+                               fmt::format(".{}{}", target.filename().string(), work_name));
         write_folder(staged.path(), files, cancelled);
         fs::rename(staged.path(), target);
         parent.sync();

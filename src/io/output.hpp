@@ -26,7 +26,9 @@ struct FileContent {
 
 /// Refuses a folder that can be neither written to nor made. Leaves nothing behind.
 void check_writable(const std::filesystem::path& folder);
+void check_writable_file(const std::filesystem::path& path);
 
+/// A pipe or a device is simply written to.
 void replace_file(const std::filesystem::path& path, std::string_view content);
 
 /// Puts `files` in a folder, and removes those that `replaced` names. At every moment, and after a

@@ -107,7 +107,7 @@ std::string checked_label(std::string_view text, const Source& source, Index lin
 
 Labels read_label_lines(Source& source, Index count, const char* axis) {
   source.begin_text();
-  // A blank line is an empty label only where the count says so.
+  // A blank line is an empty label only between others, and where the count says so.
   Labels lines;
   Index filled = 0;
   while (const auto line = source.line()) {
@@ -116,6 +116,7 @@ Labels read_label_lines(Source& source, Index count, const char* axis) {
     if (filled <= count) lines.push_back(checked_label(label, source, source.line_number()));
   }
   if (filled == count) std::erase(lines, "");
+  while (!lines.empty() && lines.back().empty()) lines.pop_back();
   if (filled > count || std::ssize(lines) != count) {
     source.fail(fmt::format("there are {} labels for {} {}; give one a line, with no header",
                             filled, count, axis));

@@ -14,6 +14,14 @@ Index Record::filled() const {
          std::find_if(cells.rbegin(), cells.rend(), [](const auto& cell) { return !cell.empty(); });
 }
 
+std::string label_cell(std::string_view label) {
+  std::string text(label.find_first_of("=+-@\t\r") == 0 ? "'" : "");
+  text += label;
+  std::string cell(2 * text.size() + 2, '\0');
+  cell.resize(csv_write(cell.data(), cell.size(), text.data(), text.size()));
+  return cell;
+}
+
 Records::Records(Source& source, char separator)
     : source_(source),
       separator_(separator),

@@ -21,6 +21,10 @@ struct Record {
   [[nodiscard]] Index filled() const;
 };
 
+/// A label as a cell that a spreadsheet keeps as text: quoted, and with an apostrophe in front if
+/// it would be run as a formula.
+std::string label_cell(std::string_view label);
+
 class Records {
  public:
   /// A space as the separator stands for any run of spaces. The source must outlive this.

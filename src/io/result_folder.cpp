@@ -256,6 +256,12 @@ void check_destination(const fs::path& folder) {
   }
 }
 
+bool is_result_file(const fs::path& path) {
+  std::error_code error;
+  return std::count(result_files.begin(), result_files.end(), path.filename()) > 0 &&
+         fs::exists(path.parent_path() / "fit.json", error);
+}
+
 template <class T>
 void save(const fs::path& folder, const Saved<T>& saved, const Cancelled& cancelled) {
   const auto& W = saved.result.W;

@@ -40,6 +40,9 @@ using AnySaved = std::variant<Saved<float>, Saved<double>>;
 /// Throws the WriteError that save() would, as far as that can be known beforehand.
 void check_destination(const std::filesystem::path& folder);
 
+/// Whether a path has the name of a result's file, beside a fit.json.
+bool is_result_file(const std::filesystem::path& path);
+
 /// Replaces an earlier result whole or not at all, and never a file that is not part of one.
 template <class T>
 void save(const std::filesystem::path& folder, const Saved<T>& saved,

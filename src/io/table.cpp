@@ -30,7 +30,10 @@ class DecimalMarks {
   void see(std::string_view cell, Place place) {
     const auto* const mark =
         std::find_if(cell.begin(), cell.end(), [](char c) { return c == '.' || c == ','; });
-    if (mark == cell.end()) return;
+    if (mark == cell.end()) {
+      has_small_whole_ = has_small_whole_ || (cell.size() <= 3 && cell != "0");
+      return;
+    }
     if (mark_ == 0) {
       mark_ = given_.value_or(*mark);
       first_ = place;
@@ -50,8 +53,10 @@ class DecimalMarks {
   }
 
   void finish() const {
-    // Points group thousands where commas are decimals, and there semicolons separate cells.
-    if (given_ || settled_ || mark_ == 0 || (mark_ == '.' && separator_ != ';')) return;
+    if (given_ || settled_ || mark_ == 0) return;
+    // Points group thousands only where commas are decimals, and there commas do not separate
+    // cells. A table with three places in every number is taken as decimals.
+    if (mark_ == '.' && (separator_ == ',' || (separator_ != ';' && !has_small_whole_))) return;
     refuse(source_, first_,
            fmt::format("it is ambiguous whether {} has a decimal mark or a thousands separator; "
                        "pass --decimal {}, or remove the thousands separators",
@@ -66,6 +71,7 @@ class DecimalMarks {
   Place first_;
   std::string first_cell_;
   bool settled_ = false;
+  bool has_small_whole_ = false;
 };
 
 template <class T>
@@ -89,9 +95,10 @@ class TableBuilder {
     }
     if (cells < layout_.width || record.filled() > layout_.width) {
       refuse(source_, {record.line, std::min(cells, layout_.width) + 1},
-             fmt::format("the row has {} cells, but the table has {} columns{}",
-                         cells < layout_.width ? cells : record.filled(), layout_.width,
-                         hint(record)));
+             fmt::format(
+                 "the row that starts with {} is too {}: it has {} of the table's {} columns{}",
+                 excerpt(record.cells[0]), cells < layout_.width ? "short" : "long",
+                 cells < layout_.width ? cells : record.filled(), layout_.width, hint(record)));
     }
     matrix_.values.insert(matrix_.values.end(), empty_rows_ * matrix_.cols,
                           std::numeric_limits<T>::quiet_NaN());
@@ -124,7 +131,9 @@ class TableBuilder {
     }
     if (!is_missing(cell)) {
       std::string advice = hint(record);
-      if (col == 0) advice = "; if column 1 holds names, pass --row-names yes";
+      if (advice.empty())
+        advice = col == 0 ? "; if column 1 holds names, pass --row-names yes"
+                          : "; only column 1 may hold text";
       if (cell.find_first_of("0123456789") == 0) {
         advice = "; write numbers without thousands separators or units";
       }

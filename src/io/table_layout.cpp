@@ -43,6 +43,12 @@ bool is_text(std::string_view cell) {
   return !is_missing(cell) && !cell_number(cell);
 }
 
+// Such as 1.234,5 or $12 or 5%. The bytes are those of no-break spaces and of € and £.
+bool is_formatted_number(std::string_view cell) {
+  return cell.find_first_not_of("0123456789.,' %$\xC2\xA0\xA3\xE2\x80\xAF\x82\xAC") ==
+         std::string_view::npos;
+}
+
 // Up to sample_rows whole lines.
 std::string_view first_lines(Source& source) {
   constexpr std::size_t most = std::size_t{1} << 24;
@@ -264,9 +270,20 @@ TableLayout find_layout(std::deque<Record>& sample, const Source& source,
   layout.width = header && !short_header ? header->filled() : first_width;
 
   const Tally first_column = tally_first_column(sample, 0);
+  const bool unheaded = short_header || (header && header->cells[0].empty());
   layout.row_names =
-      options.row_names.value_or(short_header || (header && header->cells[0].empty()) ||
-                                 first_column.texts > first_column.numbers);
+      options.row_names.value_or(unheaded || first_column.texts > first_column.numbers);
+  if (layout.row_names && !options.row_names) {
+    const auto formatted = [](const Record& row) { return is_formatted_number(row.cells[0]); };
+    if (!unheaded && std::all_of(sample.begin(), sample.end(), formatted)) {
+      source.fail_at(sample[0].line,
+                     fmt::format("it is ambiguous whether {} in column 1 is a name or a number; "
+                                 "pass --row-names yes, or remove thousands separators and units",
+                                 excerpt(sample[0].cells[0])));
+    }
+    if (first_column.texts == 0)
+      layout.notes.emplace_back("column 1 has no heading, so it was read as row names");
+  }
   if (layout.width <= (layout.row_names ? 1 : 0)) {
     source.fail_at(sample[0].line,
                    fmt::format("found no columns of numbers in {}; is this a table, and is its "

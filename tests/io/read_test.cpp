@@ -1,0 +1,287 @@
+// NumPy's and SciPy's formats are compared with files that they write, in tests/cli.
+#include "io/read.hpp"
+
+#include <cmath>
+#include <random>
+#include <sstream>
+
+#include <zlib.h>
+
+#include "io/records.hpp"
+#include "io/terms.hpp"
+#include "scratch.hpp"
+
+namespace cunmf::io {
+namespace {
+
+// Such as "a b | x y | 1 0; 0 2": row labels, column labels and values.
+std::string shown(const Dataset<double>& data) {
+  const MatrixView<double> view = data.view();
+  DenseMatrix<double> dense(view.rows, view.cols);
+  if (!view.is_sparse()) dense = std::get<0>(data.matrix);
+  for (Index row = 0; view.is_sparse() && row < view.rows; ++row) {
+    for (Index at = view.offsets[row]; at < view.offsets[row + 1]; ++at) {
+      dense(row, view.indices[at]) = view.values[at];
+    }
+  }
+  std::ostringstream text;
+  for (const Labels* labels : {&data.row_labels, &data.column_labels}) {
+    for (const std::string& label : *labels) text << label << ' ';
+    text << "| ";
+  }
+  for (Index row = 0; row < view.rows; ++row) {
+    for (Index col = 0; col < view.cols; ++col) {
+      text << (col > 0 ? " " : row > 0 ? "; " : "") << dense(row, col);
+    }
+  }
+  return text.str();
+}
+
+struct Case {
+  std::string text;
+  std::string expected;
+  ReadOptions options = {};
+};
+
+class Read : public Scratch {
+ protected:
+  void expect_read(const char* name, const std::vector<Case>& cases) {
+    for (const Case& c : cases) {
+      SCOPED_TRACE(c.text);
+      EXPECT_NO_THROW(EXPECT_EQ(shown(read<double>(write(name, c.text), c.options)), c.expected));
+    }
+  }
+
+  void expect_refused(const char* name, const std::vector<Case>& cases) {
+    for (const Case& c : cases) {
+      EXPECT_TRUE(refuses([&] { read<double>(write(name, c.text), c.options); }, c.expected))
+          << c.text.substr(0, 200) << "\nexpected: " << c.expected;
+    }
+  }
+
+  std::filesystem::path write_gzip(const std::string& name, std::string_view text) {
+    std::filesystem::path path = write(name, "");
+    gzFile file = gzopen(path.c_str(), "wb");
+    gzwrite(file, text.data(), text.size());
+    gzclose(file);
+    return path;
+  }
+};
+
+std::string mtx(const std::string& body, const std::string& kind = "coordinate real general") {
+  return "%%MatrixMarket matrix " + kind + "\n" + body;
+}
+
+TEST_F(Read, MatrixMarketInEveryRealForm) {
+  expect_read(
+      "m.mtx",
+      {{mtx("2 3 2\n1 1 1.5\n2 3 2\n"), "| | 1.5 0 0; 0 0 2"},
+       {mtx("% note\r\n\r\n 2\t2 2 \r\n\r\n  1 1 +.5\r\n% note\r\n2 2 2"), "| | 0.5 0; 0 2"},
+       {"\xEF\xBB\xBF" + mtx("1 1 1\n1 1 3\n"), "| | 3"},
+       {mtx("1 2 1e0\n1 2e0 1e+05\n", "coordinate integer general"), "| | 0 100000"},
+       {mtx("1 3 4\n1 3 1\n1 1 2\n1 3 4\n1 2 -0\n"), "| | 2 0 5"},
+       {mtx("2 2 2\n2 1 3\n2 2 4\n", "coordinate real symmetric"), "| | 0 3; 3 4"},
+       {mtx("2 2 1\n1 2\n", "COORDINATE Pattern hermitian"), "| | 0 1; 1 0"},
+       {mtx("2 3\n1\n2\n3\n4\n5\n6\n", "array real general"), "| | 1 3 5; 2 4 6"},
+       {mtx("3 3\n1\n2\n3\n4\n5\n6\n", "array integer symmetric"), "| | 1 2 3; 2 4 5; 3 5 6"},
+       {mtx("2 2\n0\n", "array real skew-symmetric"), "| | 0 0; 0 0"},
+       {mtx("2 2 0\n"), "| | 0 0; 0 0"},
+       {mtx("1 2 1\n1 1 nan\n"), "| | nan 0", {.allow_missing = true}}});
+}
+
+TEST_F(Read, BadMatrixMarketIsRefusedWithItsLine) {
+  expect_refused(
+      "m.mtx",
+      {{"", "empty"},
+       {"2 2 1\n1 1 1\n", "line 1: expected a banner"},
+       {mtx(""), "truncated"},
+       {mtx("2 2 3\n1 1 1\n2 2 1\n"), "line 4: the file ends after 2 of the 3 entries"},
+       {mtx("2 2 2\n1 1 1\n2 2"), "line 4: expected a row, a column and a value"},
+       {mtx("2 2 1\n1 1 1 1\n"), "line 3: expected a row"},
+       {mtx("2 2 1\n1 1 1\n2 2 1\n"), "line 2: the header promises 1 entries, but there are more"},
+       {mtx("2 2 1\n\n0 1 1\n"), "line 4: row index 0"},
+       {mtx("2 2 1\n1 3 1\n"), "line 3: column index 3"},
+       {mtx("2 2 1\n1.5 1 1\n"), "line 3: row index 1.5"},
+       {mtx("2 2 1\n1 1 1,5\n"), "line 3: \"1,5\" is not a number"},
+       {mtx("9 9 3000000000\n1 1 1\n"), "line 2: the header promises 3000000000 entries"},
+       {mtx("1000000000000 2 1\n1 1 1\n"), "line 2: the matrix is 1000000000000 × 2"},
+       {mtx("2000000000 2 1\n1 1 1\n"), "drop the empty ones"},
+       {mtx("90000 90000\n1\n", "array real general"), "line 2: the header promises"},
+       {mtx("0 2 0\n"), "nothing to factorize"},
+       {mtx("2 2 3\n1 1 1\n1 2 -2\n2 2 nan\n"), "line 4: -2 is negative"},
+       {mtx("2 2 3\n1 1 1\n1 2 -2\n2 2 nan\n"), "(2 entries are"},
+       {mtx("1 1 1\n1 1 NaN\n"), "line 3: the value is NaN"},
+       {mtx("1 1 1\n1 1 1e400\n"), "line 3: the value is infinite", {.allow_missing = true}},
+       {mtx("1 1 1\n1 1 1 0\n", "coordinate complex general"), "complex"},
+       {mtx("2 2 1\n2 1 1\n", "coordinate real skew-symmetric"), "line 3: the matrix is skew"},
+       {mtx("2 3 1\n2 1 1\n", "coordinate real symmetric"), "square"},
+       {mtx("2 2 2\n2 1 1\n1 2 1\n", "coordinate real symmetric"), "line 4: a symmetric file"},
+       {mtx("1 1 1\r1 1 1\r"), "carriage returns"}});
+}
+
+TEST_F(Read, ManyBlocksGiveTheSameMatrixAndLinesOnAnyNumberOfThreads) {
+  constexpr Index entries = 600'000;
+  std::mt19937 random(1);
+  DenseMatrix<double> sums(700, 500);
+  std::string body;
+  for (Index i = 0; i < entries; ++i) {
+    const Index row = random() % sums.rows;
+    const Index col = random() % sums.cols;
+    sums(row, col) += 1 + i % 9;
+    body += std::to_string(row + 1) + ' ' + std::to_string(col + 1) + ' ' +
+            std::to_string(1 + i % 9) + '\n';
+  }
+  const auto good = write("good.mtx", mtx("700 500 600000\n" + body));
+  const auto bad = write("bad.mtx", mtx("700 500 600001\n" + body + "1 1 -1\n"));
+  const std::string expected = shown({sums});
+  for (const int threads : {1, 3}) {
+    EXPECT_TRUE(shown(read<double>(good, {.threads = threads})) == expected);
+    EXPECT_TRUE(refuses([&] { read<float>(bad, {.threads = threads}); }, "line 600003: -1"));
+  }
+}
+
+TEST_F(Read, GzipIsReadAndItsDamageRefused) {
+  const auto path = write_gzip("m.mtx.gz", mtx("1 2 1\n1 2 7\n"));
+  EXPECT_EQ(shown(read<double>(path)), "| | 0 7");
+  std::string bytes = content(path);
+  expect_refused("cut.gz", {{bytes.substr(0, bytes.size() - 3), "gzip data is truncated"}});
+  bytes[bytes.size() - 6] ^= 1;
+  expect_refused("sum.gz", {{bytes, "gzip data is damaged"}});
+}
+
+TEST_F(Read, FloatRefusesWhatOnlyDoubleHolds) {
+  for (const std::string value : {"1e39", "1e-50"}) {
+    const auto path = write("m.mtx", mtx("1 1 1\n1 1 " + value + "\n"));
+    EXPECT_TRUE(refuses<NeedsDouble>([&] { read<float>(path); }, "line 3"));
+    EXPECT_EQ(read<double>(path).view().values[0], std::stod(value));
+  }
+}
+
+TEST_F(Read, DocwordTakesItsVocabulary) {
+  const std::string corpus = "2\n3\n2\n1 3 4\n2 1 1\n";
+  expect_read("corpus.txt", {{corpus, "| | 0 0 4; 1 0 0"}});
+  write("vocab.Tiny.txt", "a\r\nb\r\nc\r\n\r\n");
+  EXPECT_EQ(shown(read<double>(write_gzip("docword.Tiny.txt.gz", corpus))),
+            "| a b c | 0 0 4; 1 0 0");
+  expect_refused("docword.Tiny.txt", {{"2\n4\n1\n1 1 1\n", "3 labels for 4 words"}});
+}
+
+TEST_F(Read, TenXHasCellsAsRows) {
+  write_gzip("x/S1_matrix.mtx.gz", mtx("3 2 2\n3 1 5\n1 2 6\n"));
+  write("x/S1_barcodes.tsv", "AC-1\nGT-1\n");
+  EXPECT_TRUE(refuses([&] { read<double>(root / "x"); }, "found 0 files like features.tsv"));
+  write_gzip("x/S1_features.tsv.gz", "E1\tA\tGene\nE2\tA\tGene\nE3\tB\tAntibody\n");
+  const auto cells = read<double>(root / "x");
+  EXPECT_EQ(shown(cells), "AC-1 GT-1 | A (E1) A (E2) B | 0 0 5; 6 0 0");
+  EXPECT_EQ(cells.notes, Labels{"features of every type were kept: 1 Antibody, 2 Gene"});
+}
+
+TEST_F(Read, TablesAsPeopleSaveThem) {
+  const std::string clean = "a b | x y | 1.5 2; 3 0";
+  expect_read(
+      "t.csv",
+      {{"doc,x,y\na,1.5,2\nb,3,0\n", clean},
+       {"\xEF\xBB\xBF,x,y\r\na,1.5,2\r\n\r\n,,\r\n  \r\nb,3,0", clean},
+       {"doc,x,y\ra,1.5,2\rb,3,0\r", clean},
+       {"\"x\",\"y\"\n\"a\",1.5,2\n\"b\",3,0\n", clean},
+       {"Fruit sold\n\ndoc, x, y\na, 1.5, 2\nb, 3, 0\n", clean},
+       {"Fruit sold;;\ndoc;x;y\na;1,5;2\nb;3;0\n", clean},
+       {"sep=|\ndoc|x|y|\na|1.5|2|\nb|3|0|\n", clean},
+       {"doc,x,y\na,1.5,2,\nb,3,0,\n", clean},
+       {"doc,x,y\na,\"1,5\",2\nb,3,0\n", clean},
+       {"doc\tx\ty\na\t15e-1\t2\nb\t3\t0\n", clean},
+       {"x y\na  1.5 2\nb  3   0\n", clean},
+       {"By,me\nOn,Monday\ndoc,x,y\na,1.5,2\nb,3,0\n", clean, {.skip_lines = 2}},
+       {"a,1.5,2\nb,3,0\n", "a b | | 1.5 2; 3 0"},
+       {"x,y\n1,2\n3,0\n", "| x y | 1 2; 3 0"},
+       {"x,y,\n1,2,\n3,0,\n", "| x y | 1 2; 3 0"},
+       {"1,2,3\n4,0,6\n", "| | 1 2 3; 4 0 6"},
+       {"1\n2\n", "| | 1; 2"},
+       {"7.125\t1.500\n", "| | 7.125 1.5"},
+       {"\"x\",\"y\"\n\"1\",5,2\n\"2\",3,0\n", "1 2 | x y | 5 2; 3 0"},
+       {",0,1\n0,5,2\n1,3,0\n", "0 1 | 0 1 | 5 2; 3 0"},
+       {"taxon,x\nk;p,1\nk;q,2\n", "k;p k;q | x | 1; 2"},
+       {"doc,中奖,جایزه\n=1+1,1,2\n\"a,\"\"b\",3,0\n", "=1+1 a,\"b | 中奖 جایزه | 1 2; 3 0"},
+       {"doc,2019,2020\na,1,0\n", "a | 2019 2020 | 1 0", {.header = true}},
+       {"id,x\n7,1\n9,2\n", "7 9 | x | 1; 2", {.row_names = true}},
+       {"x;y\n1,234;2\n", "| x y | 1.234 2", {.decimal = ','}},
+       {"x,y\n1,\n,\nNA,2\n,\n", "| x y | 1 nan; nan nan; nan 2", {.allow_missing = true}},
+       {"x,y\n1,\n2,\n", "| x y | 1 nan; 2 nan", {.allow_missing = true}},
+       {"1,2,\n3,4,\n", "| | 1 2; 3 4", {.allow_missing = true}}});
+}
+
+TEST_F(Read, BadOrAmbiguousTablesAreRefused) {
+  expect_refused(
+      "t.csv",
+      {{"doc,x,y\na,1,2\nb,,3\n", "line 3, column 2: the cell is empty"},
+       {"x,y\r\n1,2\r\n\r\n3,\r\n", "line 4, column 2: the cell is empty"},
+       {"doc,x,y\n\"a\nb\",1,2\nc,3\n",
+        "line 4, column 3: the row that starts with \"c\" is too short"},
+       {"doc,x,y\na,1,2\nb,3\n", "line 3, column 3", {.allow_missing = true}},
+       {"x,y\n1,2\n3,4,5\n", "line 3, column 3: the row that starts with \"3\" is too long"},
+       {"1,2\n3,4,5\n6,7,8\n", "line 2, column 3"},
+       {"doc,x,y\na,1,2\nb,3,-4\n", "line 3, column 3: -4 is negative"},
+       {"x,y\n1,2\n3,#DIV/0!\n", "line 3, column 2: \"#DIV/0!\" is not a number"},
+       {"x,y\n1,2\nabout 3,4\n5,6\n", "line 3, column 1: \"about 3\" is not a number"},
+       {"doc,x,y\n,kg,kg\na,1,2\n", "one header row"},
+       {"x,y\n", "no rows of numbers"},
+       {"1,oops,3\n4,5,6\n", "ambiguous"},
+       {",1,2\n3,4,5\n", "ambiguous"},
+       {"doc,2019,2020\na,1,0\nb,2,3\n", "ambiguous"},
+       {"0,1,2\n5,1,7\n", "ambiguous"},
+       {"year,x\n2001,5\n2002,1\n2003,4\n2004,2\n", "--row-names"},
+       {"x;y\n1,234;2\n", "line 2, column 1: it is ambiguous"},
+       {"x;y\n1.300;2\n", "ambiguous"},
+       {"x\ty\n1.300\t2\n", "ambiguous"},
+       {"x,y\n5%,2\n7%,1\n", "a name or a number"},
+       {"x,y\n\"1,300\",2.5\n", "thousands"},
+       {"x;y\n1.234,5;2\n", "thousands"},
+       {"doc,x,y\na,1,2\nb,3,4\nTotal,4,6\n", "the last row, \"Total\", is the total"},
+       {"doc,x,y,sum\na,1,2,3\nb,3,4,7\n", "the last column"},
+       {"doc,x\n\"a,1\n\"b\",2\n", "quote"},
+       {"doc,caf\xE9\na,1\n", "line 1: \"caf?\" is not UTF-8"},
+       {"\xFF\xFEx", "UTF-16"}});
+}
+
+TEST_F(Read, LabelsMustBeAsManyAsTheAxis) {
+  EXPECT_EQ(read_labels(write("l", "\xEF\xBB\xBF券\n\nb c"), 3, "rows"), (Labels{"券", "", "b c"}));
+  EXPECT_EQ(read_labels(root / "l", 2, "rows"), (Labels{"券", "b c"}));
+  EXPECT_TRUE(refuses([&] { read_labels(root / "l", 1, "rows"); }, "2 labels for 1 rows"));
+  EXPECT_TRUE(refuses([&] { read_labels(root / "absent", 1, "rows"); }, "No such file"));
+}
+
+TEST(LabelCell, StaysTextInASpreadsheet) {
+  EXPECT_EQ(label_cell("=1+1"), "\"'=1+1\"");
+  EXPECT_EQ(label_cell("a,\"券\""), "\"a,\"\"券\"\"\"");
+}
+
+TEST_F(Read, TfidfOnEitherAxisAtAnyScale) {
+  // scikit-learn's TfidfTransformer gives these for [[3, 1], [2, 0], [0, 0]].
+  auto by_rows = read<double>(write("r.mtx", mtx("3 2 4\n1 1 3\n1 2 1\n2 1 2\n2 2 0\n")));
+  apply_tfidf(by_rows, Documents::rows, inverse_document_frequencies(by_rows, Documents::rows));
+  EXPECT_EQ(shown(by_rows), "| | 0.91589 0.401429; 1 0; 0 0");
+  auto by_columns = read<double>(write("c.csv", "3e200,2e-200,0\n1e200,nan,0\n"), {true});
+  apply_tfidf(by_columns, Documents::columns,
+              inverse_document_frequencies(by_columns, Documents::columns));
+  EXPECT_EQ(shown(by_columns), "| | 0.91589 1 0; 0.401429 nan 0");
+}
+
+TEST_F(Read, TermsAreMatchedOrRefusedByName) {
+  for (const std::string& text : {mtx("1 3 3\n1 1 1\n1 2 2\n1 3 3\n"), std::string("1,2,3\n")}) {
+    const auto matched = [&](const Labels& given, const Labels& wanted, bool absent_is_zero) {
+      auto data = read<double>(write("m", text));
+      data.column_labels = given;
+      match_terms(data, Documents::rows, wanted, absent_is_zero);
+      return shown(data);
+    };
+    EXPECT_EQ(matched({"a", "b", "c"}, {"c", "a"}, false), "| c a | 3 1");
+    EXPECT_EQ(matched({"a", "b", "c"}, {"z", "b"}, true), "| z b | 0 2");
+    EXPECT_EQ(matched({"a", "a", "c"}, {"a", "a", "c"}, false), "| a a c | 1 2 3");
+    EXPECT_TRUE(refuses([&] { matched({"a", "b", "c"}, {"b", "z"}, false); }, "\"z\""));
+    EXPECT_TRUE(refuses([&] { matched({"a", "b", "c"}, {"z"}, true); }, "\"z\""));
+    EXPECT_TRUE(refuses([&] { matched({"a", "a", "c"}, {"c", "a"}, false); }, "named \"a\""));
+  }
+}
+
+}  // namespace
+}  // namespace cunmf::io

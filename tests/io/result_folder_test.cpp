@@ -1,0 +1,162 @@
+#include "io/result_folder.hpp"
+
+#include <csignal>
+#include <set>
+
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "scratch.hpp"
+
+namespace cunmf::io {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Every part of it tells which version it is. Only the first has labels, only the others weights.
+Saved<float> version(int number) {
+  Saved<float> saved;
+  saved.result.W = {2, 1, static_cast<float>(number)};
+  saved.result.H = {1, 3, static_cast<float>(number)};
+  saved.result.loss = number;
+  if (number == 1) saved.row_labels = {"=a", "券\nb"};
+  if (number > 1) saved.idf.assign(3, number);
+  return saved;
+}
+
+class ResultFolder : public Scratch {
+ protected:
+  [[nodiscard]] fs::path folder() const { return root / "result"; }
+
+  [[nodiscard]] int whole_version() const {
+    const auto saved = std::get<Saved<float>>(load(folder()));
+    const auto number = static_cast<int>(saved.result.loss);
+    const Saved<float> expected = version(number);
+    EXPECT_EQ(saved.result.W.values, expected.result.W.values);
+    EXPECT_EQ(saved.result.H.values, expected.result.H.values);
+    EXPECT_EQ(saved.row_labels, expected.row_labels);
+    EXPECT_EQ(saved.idf, expected.idf);
+    EXPECT_EQ(fs::exists(folder() / "labels.json"), number == 1);
+    return number;
+  }
+
+  static std::set<std::string> plain_entries(const fs::path& path) {
+    std::set<std::string> names;
+    for (const auto& entry : fs::directory_iterator(path)) {
+      EXPECT_FALSE(entry.is_symlink()) << entry.path();
+      names.insert(entry.path().filename());
+    }
+    return names;
+  }
+
+  enum class Outcome { killed, finished, untraceable };
+
+  // Saves version 2 in a child, which is killed as it begins its nth system call.
+  [[nodiscard]] Outcome save_until_call(int n) const {
+    const pid_t child = fork();
+    if (child == 0) {
+      if (ptrace(PTRACE_TRACEME, 0, nullptr, nullptr) != 0) _exit(1);
+      raise(SIGSTOP);
+      save(folder(), version(2));
+      _exit(0);
+    }
+    int status = 0;
+    waitpid(child, &status, 0);
+    if (!WIFSTOPPED(status)) return Outcome::untraceable;
+    for (int stop = 0; stop < 2 * n - 1; ++stop) {
+      ptrace(PTRACE_SYSCALL, child, nullptr, nullptr);
+      waitpid(child, &status, 0);
+      if (!WIFSTOPPED(status)) return Outcome::finished;
+    }
+    kill(child, SIGKILL);
+    waitpid(child, &status, 0);
+    return Outcome::killed;
+  }
+};
+
+TEST_F(ResultFolder, OpensFormatOne) {
+  const auto saved = std::get<Saved<float>>(load(fs::path(CUNMF_IO_FIXTURES) / "result-v1"));
+  EXPECT_EQ(saved.result.W.values, (std::vector<float>{1, 0, 0.5, 2, 0, 3}));
+  EXPECT_EQ(saved.result.H.values, (std::vector<float>{4, 0, 0.25, 1}));
+  EXPECT_EQ(saved.row_labels, (Labels{"中奖", "=sum", "plum"}));
+  EXPECT_EQ(saved.column_labels, (Labels{"first", "second"}));
+  EXPECT_EQ(saved.idf, (std::vector<double>{1, 1.5, 2}));
+  EXPECT_EQ(saved.documents, Documents::columns);
+  EXPECT_EQ(saved.options.solver, Solver::mu);
+  EXPECT_EQ(saved.options.beta, kullback_leibler);
+  EXPECT_EQ(saved.result.history, (std::vector<double>{9, 0.5}));
+  EXPECT_EQ(saved.result.stop_reason, StopReason::iteration_limit);
+}
+
+TEST_F(ResultFolder, KeepsTheOptionsAndThePrecision) {
+  Saved<double> saved;
+  saved.result.W = saved.result.H = {1, 1, 1e-200};
+  saved.result.svd_relative_error = 0.25;
+  saved.options.seed = ~std::uint64_t{0};
+  saved.options.missing = Missing::ignore_absent;
+  saved.stability = {0.5};
+  save(root / "a" / "b" / "", saved);
+  const auto loaded = std::get<Saved<double>>(load(root / "a" / "b"));
+  EXPECT_EQ(loaded.result.W.values, saved.result.W.values);
+  EXPECT_EQ(loaded.result.svd_relative_error, 0.25);
+  EXPECT_EQ(loaded.options.seed, saved.options.seed);
+  EXPECT_EQ(loaded.options.missing, Missing::ignore_absent);
+  EXPECT_EQ(loaded.stability, saved.stability);
+}
+
+TEST_F(ResultFolder, AKillAtAnySystemCallLeavesOneWholeResultAndTheUsersFiles) {
+  write("result/plots/notes.txt", "mine");
+  std::set<int> seen;
+  for (int call = 1;; ++call) {
+    SCOPED_TRACE(call);
+    save(folder(), version(1));  // which also tidies up after the last kill
+    ASSERT_EQ(plain_entries(folder()),
+              (std::set<std::string>{"H.npy", "W.npy", "fit.json", "labels.json", "plots"}));
+    const Outcome outcome = save_until_call(call);
+    if (outcome == Outcome::untraceable) GTEST_SKIP() << "this system does not allow ptrace";
+    ASSERT_EQ(content(folder() / "plots/notes.txt"), "mine");
+    if (outcome == Outcome::finished) break;
+    seen.insert(whole_version());
+    check_destination(folder());
+  }
+  EXPECT_EQ(seen, (std::set{1, 2}));
+  EXPECT_EQ(whole_version(), 2);
+}
+
+TEST_F(ResultFolder, ACancelledWriteLeavesNothingNew) {
+  const auto cancelled = [&] { save(folder(), version(2), [] { return true; }); };
+  EXPECT_TRUE(refuses<WriteError>(cancelled, "cancel"));
+  EXPECT_TRUE(fs::is_empty(root));
+  save(folder(), version(1));
+  EXPECT_TRUE(refuses<WriteError>(cancelled, "cancel"));
+  EXPECT_EQ(whole_version(), 1);
+  EXPECT_EQ(plain_entries(folder()).size(), 4);
+}
+
+TEST_F(ResultFolder, NeverReplacesWhatItDidNotWrite) {
+  save(root / "beside", version(2));
+  for (const char* name : {"a/W.npy", "b/fit.json", "beside/labels.json"}) {
+    const fs::path mine = write(name, "{\"format\": 1}");
+    EXPECT_TRUE(refuses<WriteError>([&] { check_destination(mine.parent_path()); }, "will not"));
+    EXPECT_TRUE(refuses<WriteError>([&] { save(mine.parent_path(), version(1)); }, "will not"));
+    EXPECT_TRUE(refuses<WriteError>([&] { check_destination(mine); }, "Not a directory"));
+    EXPECT_TRUE(refuses<WriteError>([&] { save(mine, version(1)); }, "Not a directory"));
+    EXPECT_EQ(content(mine), "{\"format\": 1}");
+  }
+}
+
+TEST_F(ResultFolder, RefusesWhatIsAbsentDamagedOrNewer) {
+  const auto open = [&] { load(folder()); };
+  EXPECT_TRUE(refuses(open, "has no fit.json"));
+  save(folder(), version(1));
+  fs::copy_file(folder() / "W.npy", folder() / "H.npy", fs::copy_options::overwrite_existing);
+  EXPECT_TRUE(refuses(open, "sizes"));
+  write("result/fit.json", R"({"program": "cunmf", "format": 1})");
+  EXPECT_TRUE(refuses(open, "damaged"));
+  write("result/fit.json", R"({"program": "cunmf", "format": 2})");
+  EXPECT_TRUE(refuses(open, "upgrade cunmf"));
+}
+
+}  // namespace
+}  // namespace cunmf::io
