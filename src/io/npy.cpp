@@ -33,19 +33,19 @@ struct Half {
 };
 
 template <class Stored>
-void decode(const char* bytes, std::span<double> values) {
+void decode(std::string_view bytes, std::span<double> values) {
   for (double& value : values) {
     Stored stored;
-    std::memcpy(&stored, bytes, sizeof stored);
+    std::memcpy(&stored, bytes.data(), sizeof stored);
     value = static_cast<double>(stored);
-    bytes += sizeof stored;
+    bytes.remove_prefix(sizeof stored);
   }
 }
 
 struct Decoder {
   char kind;
   int bytes;
-  void (*decode)(const char*, std::span<double>);
+  void (*decode)(std::string_view, std::span<double>);
 };
 
 template <class Stored>
@@ -164,7 +164,7 @@ std::vector<T> NpyArray::elements(Convert convert) {
       }
       bytes = reversed;
     }
-    decoder->decode(bytes.data(), decoded);
+    decoder->decode(bytes, decoded);
     all.resize(first + decoded.size());
     for (Index i = 0; i < std::ssize(decoded); ++i) all[first + i] = convert(decoded[i], first + i);
   }

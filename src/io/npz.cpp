@@ -80,7 +80,24 @@ struct Data {
 /// From an element's position in "data" to its row and column. Only DIA's can be out of range.
 using Locate = std::function<std::pair<Index, Index>(Index)>;
 
+// SciPy's newer form of COO: the rows and the columns as one array of 2 × stored.
+Locate locate_coords(const Archive& archive, Index rows, Index cols, Index stored) {
+  Source source = archive.open("coords");
+  NpyArray array(source);
+  require(array.shape() == std::vector<Index>{2, stored} && !array.fortran_order(), archive,
+          "coords must be a row-major array of two rows as long as data");
+  auto coords = array.integers<std::int32_t>(0, max_side);
+  for (Index at = 0; at < stored; ++at) {
+    if (coords[at] < rows && coords[stored + at] < cols) continue;
+    require(false, archive, describe_cell(coords[at], coords[stored + at]) + " is out of range");
+  }
+  return [stored, coords = std::move(coords)](Index at) {
+    return std::pair<Index, Index>(coords[at], coords[stored + at]);
+  };
+}
+
 Locate locate_coo(const Archive& archive, Index rows, Index cols, Index stored) {
+  if (has(archive, "coords")) return locate_coords(archive, rows, cols, stored);
   auto row = integers<std::int32_t>(archive, "row", 0, rows - 1);
   auto col = integers<std::int32_t>(archive, "col", 0, cols - 1);
   require(std::ssize(row) == stored && std::ssize(col) == stored, archive,

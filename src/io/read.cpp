@@ -63,7 +63,7 @@ std::optional<fs::path> find_vocabulary(const fs::path& docword) {
   const std::string rest =
       docword.filename().string().substr(prefix.size(), name.size() - prefix.size());
   for (const char* packing : {"", ".gz", ".bz2"}) {
-    const fs::path path = docword.parent_path() / ("vocab" + rest + packing);
+    fs::path path = docword.parent_path() / ("vocab" + rest + packing);
     if (std::error_code error; fs::exists(path, error)) return path;
   }
   return std::nullopt;

@@ -187,16 +187,20 @@ bool ends_in_totals(DenseView<const T> table, const Labels& names) {
   return any;
 }
 
-// Whether a column holds whole numbers that rise as only identifiers would.
+// Whether the first column holds whole numbers that keep rising, while another does not rise.
 template <class T>
-bool counts_rows(DenseView<const T> table, Index col) {
+bool counts_rows(DenseView<const T> table) {
   bool consecutive = true;
+  bool all_rise = true;
   for (Index row = 1; row < table.rows; ++row) {
-    const T step = table(row, col) - table(row - 1, col);
-    if (!(step > 0) || table(row, col) != std::floor(table(row, col))) return false;
+    const T step = table(row, 0) - table(row - 1, 0);
+    if (!(step > 0) || table(row, 0) != std::floor(table(row, 0))) return false;
     consecutive = consecutive && step == 1;
+    for (Index col = 1; col < table.cols && all_rise; ++col) {
+      all_rise = table(row, col) > table(row - 1, col);
+    }
   }
-  return table.rows >= (consecutive ? 4 : 8);
+  return !all_rise && table.rows >= (consecutive ? 4 : 8);
 }
 
 }  // namespace
@@ -304,7 +308,7 @@ void check_edges(const Dataset<T>& table, const Source& source, const ReadOption
   if (!options.row_names && table.row_labels.empty() && view.cols > 1) {
     const std::string name = table.column_labels.empty() ? "" : lowercase(table.column_labels[0]);
     if (is_one_of(name, {"id", "index", "unnamed: 0"}) || name.ends_with("_id") ||
-        name.ends_with(" id") || (counts_rows(view, 0) && !counts_rows(view, 1))) {
+        name.ends_with(" id") || counts_rows(view)) {
       source.fail(
           "column 1 looks like identifiers, so it is ambiguous whether it holds row names or "
           "data; pass --row-names yes or --row-names no");
