@@ -22,6 +22,7 @@ struct FitState {
   FitStatus status = FitStatus::running;
   int calm_iterations = 0;  // in a row, with progress under the tolerance
   bool rebalance = false;   // Control::balance is to be applied to the factors
+  bool by_rows = false;  // `iterations` counts passes of a row-by-row solve, which keep no history
   Index iterations = 0;
   double loss = 0;
   double objective = 0;
@@ -230,7 +231,7 @@ CUNMF_PORTABLE void run_control(const Control& control, int fit) {
   if (control.action != ControlAction::begin && state.status != FitStatus::running) return;
 
   if (control.action == ControlAction::advance_rows) {
-    state.remaining = w[total_active_rows];
+    state.by_rows = true;
     if (++state.iterations >= control.max_iterations) state.status = FitStatus::iteration_limit;
     if (w[total_active_rows] == 0) state.status = FitStatus::converged;
     return;

@@ -7,7 +7,11 @@
 
 namespace cunmf {
 
+// g++ takes these for shadows of the constants in options.hpp.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wshadow"
 enum class LossKind { frobenius, kullback_leibler, itakura_saito, general };
+#pragma GCC diagnostic pop
 
 CUNMF_PORTABLE LossKind loss_kind(double beta) {
   if (beta == 2) return LossKind::frobenius;

@@ -20,8 +20,8 @@ CUNMF_PORTABLE float uniform(std::uint64_t key, Index row) {
   return static_cast<float>(static_cast<std::int32_t>(bits >> 40U) + 1) * 0x1p-24F;
 }
 
-// Fills one column: the positive part of `scale` times a source entry, and where that is zero,
-// offset + spread · uniform(key, row).
+// Fills one column: the positive part of `scale` times a source entry, and where that is next to
+// nothing, offset + spread · uniform(key, row).
 struct ColumnFill {
   double scale = 0;
   double offset = 0;
@@ -32,9 +32,9 @@ struct ColumnFill {
 template <class T>
 CUNMF_PORTABLE T filled_value(const ColumnFill& fill, T source, Index row) {
   const T kept = static_cast<T>(fill.scale) * source;
-  const T drawn =
-      static_cast<T>(fill.offset) + static_cast<T>(fill.spread) * T{uniform(fill.key, row)};
-  return kept > 0 ? kept : drawn;
+  T drawn = static_cast<T>(fill.offset);
+  if (fill.spread != 0) drawn += static_cast<T>(fill.spread) * T{uniform(fill.key, row)};
+  return kept > static_cast<T>(1e-4) * larger(drawn, -drawn) ? kept : drawn;
 }
 
 }  // namespace cunmf

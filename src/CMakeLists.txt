@@ -1,0 +1,33 @@
+# Everything but CUDA, so that the tests can link it to the simulated device as well.
+set(kernels ${PROJECT_SOURCE_DIR}/kernels/cpu/kernels.cpp)
+add_library(cunmf_core OBJECT
+  api/canonical.cpp api/fit.cpp api/plan.cpp api/system.cpp
+  solver/checks.cpp solver/device.cpp solver/factorization.cpp solver/host_sparse.cpp
+  solver/measure.cpp solver/problem.cpp solver/run.cpp solver/small_dense.cpp solver/starts.cpp
+  solver/svd.cpp
+  cpu/accumulate.cpp cpu/backend.cpp cpu/host.cpp cpu/operands.cpp cpu/schedule.cpp cpu/stepper.cpp
+  cpu/threads.cpp ${kernels}
+  reference/backend.cpp reference/half_step.cpp)
+target_link_libraries(cunmf_core
+  PUBLIC cunmf_settings hwy::hwy OpenMP::OpenMP_CXX
+  PRIVATE fmt::fmt Eigen3::Eigen)
+target_compile_definitions(cunmf_core
+  # AVX-512, AVX2 and a portable fallback; on Arm, NEON. Tiles need vectors of a known size.
+  PUBLIC "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)"
+  PRIVATE EIGEN_DONT_PARALLELIZE EIGEN_MPL2_ONLY)
+set_source_files_properties(api/system.cpp PROPERTIES
+  COMPILE_DEFINITIONS CUNMF_VERSION="${PROJECT_VERSION}")
+# Without traps to preserve, the rules' selects vectorise. NaN and rounding keep their meaning.
+set_source_files_properties(${kernels} PROPERTIES
+  COMPILE_OPTIONS "-fno-trapping-math;-fno-math-errno;-ffp-contract=fast")
+
+add_subdirectory(cuda)
+
+add_library(cunmf SHARED)
+add_library(cunmf::cunmf ALIAS cunmf)
+target_link_libraries(cunmf PRIVATE cunmf_core cunmf_cuda)
+target_include_directories(cunmf PUBLIC
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_compile_features(cunmf INTERFACE cxx_std_17)
+set_target_properties(cunmf PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})

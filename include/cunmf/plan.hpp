@@ -27,13 +27,16 @@ class CUNMF_API Plan {
   Plan& operator=(Plan&& other) noexcept;
   ~Plan();
 
-  /// The most device memory that such a plan holds at once. V's arrays are not read.
+  /// The most device memory that such a plan holds at once. V's arrays are not read, so this
+  /// leaves out the copy of V that is made if it is unsorted, or so large or small that it must
+  /// be rescaled (docs/accuracy.md).
   static std::size_t workspace_bytes(const MatrixView<T>& V, Index k, const Options& options = {});
 
   /// Iterations leave the factors alone once the stop rule has fired.
   void enqueue(Index iterations);
 
-  /// Solves W against the current H, as transform() does.
+  /// Solves W against the current H, as transform() does. This ends the fit: iterations do
+  /// nothing until there are new values or a new start.
   void enqueue_transform();
 
   /// Takes new values of the same shape, strides or sparsity pattern, and memory. They may be in

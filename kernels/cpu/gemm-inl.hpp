@@ -1,0 +1,112 @@
+// One register-blocked multiply for every dense product. A's entries are broadcast, so it may
+// have any strides. A block of R rows and N vectors makes R·N multiply-adds for R + N loads.
+
+HWY_BEFORE_NAMESPACE();
+namespace cunmf::cpu::HWY_NAMESPACE {
+
+inline constexpr int block_rows = 6;
+// 24 sums fit 32 registers, and 12 fit 16.
+inline constexpr int block_vectors = HWY_ARCH_X86 && HWY_TARGET > HWY_AVX3 ? 2 : 4;
+
+// Hands out a Lookahead's lines a few at a time, since a burst would stall on the miss queue.
+class Prefetcher {
+ public:
+  Prefetcher(const Lookahead& ahead, int steps)
+      : ahead_(ahead),
+        per_step_(static_cast<int>(divide_up(ahead.runs * divide_up(ahead.run_bytes, 64), steps))) {
+  }
+
+  HWY_INLINE void step() {
+    for (int line = 0; line < per_step_ && ahead_.runs > 0; ++line) {
+      __builtin_prefetch(ahead_.first + offset_, 0, 2);
+      offset_ += 64;
+      if (offset_ >= ahead_.run_bytes) {
+        offset_ = 0;
+        if (--ahead_.runs > 0) ahead_.first += ahead_.pitch;
+      }
+    }
+  }
+
+ private:
+  Lookahead ahead_;
+  int per_step_;
+  int offset_ = 0;
+};
+
+inline constexpr int depth_per_prefetch = 8;
+
+template <class T, int rows, int vectors>
+HWY_NOINLINE void gemm_block(const Gemm<T>& product, Index row, Index col, Prefetcher* prefetcher) {
+  const Tag<T> d;
+  const Index a_row_stride = product.a_row_stride;
+  const Index a_depth_stride = product.a_depth_stride;
+  const Index b_pitch = product.b_pitch;
+  const int depth = product.depth;
+  const T* a = product.a + row * a_row_stride;
+  const T* b = product.b + col;
+  Vector<T> sums[rows * vectors];
+  CUNMF_UNROLL
+  for (int i = 0; i < rows * vectors; ++i) sums[i] = hn::Zero(d);
+
+  for (int p = 0; p < depth; ++p) {
+    if (prefetcher != nullptr && p % depth_per_prefetch == 0) prefetcher->step();
+    Vector<T> loaded[vectors];
+    CUNMF_UNROLL
+    for (int v = 0; v < vectors; ++v) loaded[v] = hn::LoadU(d, b + p * b_pitch + v * lanes<T>);
+    CUNMF_UNROLL
+    for (int r = 0; r < rows; ++r) {
+      const Vector<T> entry = hn::Set(d, a[p * a_depth_stride + r * a_row_stride]);
+      CUNMF_UNROLL
+      for (int v = 0; v < vectors; ++v) {
+        sums[r * vectors + v] = hn::MulAdd(entry, loaded[v], sums[r * vectors + v]);
+      }
+    }
+  }
+
+  // Adding to C last, and not first, makes long sums two-level, and so more accurate.
+  const Index c_pitch = product.c_pitch;
+  T* c = product.c + row * c_pitch + col;
+  if (product.add) {
+    CUNMF_UNROLL
+    for (int i = 0; i < rows * vectors; ++i) {
+      sums[i] = hn::Add(sums[i], hn::LoadU(d, c + i / vectors * c_pitch + i % vectors * lanes<T>));
+    }
+  }
+  CUNMF_UNROLL
+  for (int i = 0; i < rows * vectors; ++i) {
+    hn::StoreU(sums[i], d, c + i / vectors * c_pitch + i % vectors * lanes<T>);
+  }
+}
+
+template <class T, int... shapes>
+constexpr auto gemm_blocks(std::integer_sequence<int, shapes...> /*shapes*/) {
+  return std::array{&gemm_block<T, shapes / block_vectors + 1, shapes % block_vectors + 1>...};
+}
+
+template <class T>
+void gemm(const Gemm<T>& product) {
+  static constexpr auto blocks =
+      gemm_blocks<T>(std::make_integer_sequence<int, block_rows * block_vectors>{});
+  const int row_blocks = (product.rows + block_rows - 1) / block_rows;
+  const int vectors = product.cols / lanes<T>;
+  const int col_blocks = (vectors + block_vectors - 1) / block_vectors;
+  std::optional<Prefetcher> prefetcher;
+  if (product.lookahead.runs > 0) {
+    prefetcher.emplace(product.lookahead,
+                       row_blocks * col_blocks * divide_up(product.depth, depth_per_prefetch));
+  }
+  // Rows are shared out evenly, since a thin last block would wait on its own sums.
+  const int least_rows = product.rows / row_blocks;
+  const int taller_blocks = product.rows % row_blocks;
+  for (int block = 0, row = 0; block < row_blocks; ++block) {
+    const int rows = least_rows + (block < taller_blocks ? 1 : 0);
+    for (int vector = 0; vector < vectors; vector += block_vectors) {
+      blocks[(rows - 1) * block_vectors + smaller(vectors - vector, block_vectors) - 1](
+          product, row, vector * lanes<T>, prefetcher ? &*prefetcher : nullptr);
+    }
+    row += rows;
+  }
+}
+
+}  // namespace cunmf::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

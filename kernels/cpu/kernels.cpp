@@ -1,0 +1,75 @@
+// Compiles the kernels once for each instruction set: Highway includes this file again for each.
+#include "kernels/cpu/kernels.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <limits>
+#include <optional>
+#include <utility>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/kernels.cpp"
+#include <hwy/foreach_target.h>
+
+#include <hwy/contrib/math/math-inl.h>
+#include <hwy/highway.h>
+
+// Arrays of vectors stay in registers only where their loops are unrolled.
+#define CUNMF_UNROLL _Pragma("GCC unroll 32")
+
+#include "kernels/cpu/vectors-inl.hpp"
+
+#include "kernels/cpu/gemm-inl.hpp"
+#include "kernels/cpu/terms-inl.hpp"
+
+#include "kernels/cpu/apply-inl.hpp"
+#include "kernels/cpu/sparse-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace cunmf::cpu::HWY_NAMESPACE {
+
+template <class T>
+constexpr Kernels<T> table{lanes<T>,          gemm<T>,           transpose<T>, copy<T>,
+                           sparse_product<T>, sparse_entries<T>, terms<T>,     apply<T>,
+                           summarize<T>,      wide_dot<T>};
+
+const Kernels<float>* float_kernels() {
+  return &table<float>;
+}
+
+const Kernels<double>* double_kernels() {
+  return &table<double>;
+}
+
+std::int64_t target() {
+  return HWY_TARGET;
+}
+
+}  // namespace cunmf::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace cunmf::cpu {
+
+HWY_EXPORT(float_kernels);
+HWY_EXPORT(double_kernels);
+HWY_EXPORT(target);
+
+template <>
+const Kernels<float>& kernels() {
+  return *HWY_DYNAMIC_DISPATCH(float_kernels)();
+}
+
+template <>
+const Kernels<double>& kernels() {
+  return *HWY_DYNAMIC_DISPATCH(double_kernels)();
+}
+
+const char* instruction_set() {
+  const std::int64_t chosen = HWY_DYNAMIC_DISPATCH(target)();
+  return chosen == HWY_AVX3 ? "AVX-512" : hwy::TargetName(chosen);
+}
+
+}  // namespace cunmf::cpu
+#endif

@@ -1,0 +1,141 @@
+// The CPU's vector kernels, as a table chosen at run time.
+//
+// They work on tiles: tile_rows rows of a factor, transposed, so that one component of all those
+// rows is four cache lines. Every rule then runs across lanes with no padding and no horizontal
+// sum, whatever the rank, and every product is one register-blocked multiply.
+#pragma once
+
+#include "kernels/half_step.hpp"
+
+namespace cunmf::cpu {
+
+template <class T>
+inline constexpr int tile_rows = 256 / sizeof(T);
+
+// Coordinates that one multiply serves in a HALS sweep.
+inline constexpr int coordinate_block = 4;
+
+// The most entries that one call of Kernels::terms takes.
+inline constexpr int max_terms = 2048;
+
+// Cache lines to ask for while a multiply runs: `runs` runs of `run_bytes`, `pitch` bytes apart.
+struct Lookahead {
+  const char* first = nullptr;
+  Index pitch = 0;
+  int runs = 0;
+  int run_bytes = 0;
+};
+
+// C = A·B, or C += A·B. B and C have unit column strides, and `cols` is a multiple of the lanes.
+template <class T>
+struct Gemm {
+  const T* a;
+  Index a_row_stride;
+  Index a_depth_stride;
+  const T* b;
+  Index b_pitch;
+  T* c;
+  Index c_pitch;
+  int rows;
+  int cols;
+  int depth;
+  bool add = false;
+  Lookahead lookahead;
+};
+
+// `offsets` points at the first row in hand; `stored` is the length of the other two arrays.
+template <class T>
+struct SparseRows {
+  const Index* offsets = nullptr;
+  const std::int32_t* indices = nullptr;
+  const T* values = nullptr;
+  Index stored = 0;
+  Index rows = 0;
+};
+
+template <class T>
+struct TermOptions {
+  T beta = 2;
+  Floors<T> floors{};
+  bool divergence = false;
+  bool background = false;  // see beyond_background
+};
+
+// One fit's columns of row-major matrices that share a pitch.
+template <class T>
+struct SparseEntries {
+  SparseRows<T> V;
+  const T* factor;  // at the first row in hand
+  const T* fixed;
+  T* numerator;    // added to
+  T* denominator;  // added to, unless null
+  Index pitch;
+  int cols;
+  TermOptions<T> options;
+};
+
+// What the rules need of one fit's fixed factor, in the working precision.
+template <class T>
+struct FixedMoments {
+  const T* gram = nullptr;
+  // The Gram matrix less each row's entries from the start of its coordinate block to the diagonal.
+  const T* gram_ahead = nullptr;
+  const T* inverse_curvatures = nullptr;
+  const T* sums = nullptr;
+};
+
+// Where the denominator of a V of zeros comes from, to be added to what was accumulated.
+enum class Background { none, sums, gram };
+
+// One fit's part of a tile. Matrices are k × tile_rows.
+template <class T>
+struct TileStep {
+  const HalfStep<T>* step;
+  FixedMoments<T> fixed;
+  Background background;
+  bool has_denominator;  // otherwise `denominator` is only scratch
+  bool adds_background_loss;
+  int rows;  // those that are not padding
+  T weight;
+  T* factor;
+  const T* numerator;
+  T* denominator;
+  T* scratch;  // two matrices
+  T* previous;
+  T* row_states;
+  double* totals;  // added to: the scalars, the sums and the squares
+};
+
+template <class T>
+struct Kernels {
+  int lanes;
+  void (*gemm)(const Gemm<T>& product);
+  // to(j, i) = from(i, j), for any sizes.
+  void (*transpose)(const T* from, Index from_pitch, T* to, Index to_pitch, int rows, int cols);
+  // to(i, j) = from(i, j), for any sizes.
+  void (*copy)(const T* from, Index from_pitch, T* to, Index to_pitch, int rows, int cols);
+  // out = V·G, both row-major and `width` wide.
+  void (*sparse_product)(const SparseRows<T>& V, const T* G, int width, T* out);
+  // Returns the divergence, if the options ask.
+  double (*sparse_entries)(const SparseEntries<T>& job);
+  // Entry terms of `count` entries, a multiple of the lanes. The denominator's weights replace y.
+  // Returns the divergence, if the options ask.
+  double (*terms)(const T* v, T* y, T* numerator, int count, const TermOptions<T>& options);
+  // Steps 2 to 4 of a HalfStep, apart from the Gram matrix.
+  void (*apply)(const TileStep<T>& tile);
+  // `invalid` is not zero if any entry is negative or not finite, and the rest is then unspecified.
+  ValueSummary (*summarize)(const T* values, Index count);
+  // In float64. `count` is a multiple of the lanes.
+  double (*wide_dot)(const T* a, const T* b, int count);
+};
+
+template <class T>
+const Kernels<T>& kernels();
+template <>
+const Kernels<float>& kernels();
+template <>
+const Kernels<double>& kernels();
+
+const char* instruction_set();
+
+}  // namespace cunmf::cpu

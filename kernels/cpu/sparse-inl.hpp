@@ -1,0 +1,220 @@
+// Sparse products. Each stored entry reads 8 bytes in sequence and gathers one row of G, which is
+// what sets the pace; the rows are asked for well ahead, across the ends of V's rows.
+
+HWY_BEFORE_NAMESPACE();
+namespace cunmf::cpu::HWY_NAMESPACE {
+
+inline constexpr int gather_vectors = 8;
+// Sums begin again this often, so that a row of millions keeps its accuracy.
+inline constexpr Index gather_run = 2048;
+
+template <class T>
+struct Gather {
+  SparseRows<T> V;
+  const T* G;
+  T* out;
+  Index pitch;
+  bool add;
+  bool prefetch;
+};
+
+// Far enough to cover a miss, near enough that the lines in flight fit the queue.
+constexpr int entries_ahead(int row_bytes) {
+  return row_bytes <= 64 ? 32 : (row_bytes <= 128 ? 24 : 12);
+}
+
+template <class T, int vectors>
+HWY_INLINE void prefetch_row(const T* row) {
+  CUNMF_UNROLL
+  for (int byte = 0; byte < vectors * lanes<T> * int{sizeof(T)}; byte += 64) {
+    __builtin_prefetch(reinterpret_cast<const char*>(row) + byte);
+  }
+}
+
+template <class T, int vectors, bool prefetch>
+HWY_NOINLINE void gather_rows(const Gather<T>& job, Index col) {
+  const Tag<T> d;
+  const Index* offsets = job.V.offsets;
+  const std::int32_t* indices = job.V.indices;
+  const T* values = job.V.values;
+  const T* G = job.G + col;
+  const Index pitch = job.pitch;
+  constexpr int ahead = entries_ahead(vectors * lanes<T> * sizeof(T));
+  for (Index row = 0; row < job.V.rows; ++row) {
+    T* out = job.out + row * pitch + col;
+    Index entry = offsets[row];
+    const Index end = offsets[row + 1];
+    bool add = job.add;
+    do {
+      Vector<T> sums[vectors];
+      CUNMF_UNROLL
+      for (int v = 0; v < vectors; ++v) sums[v] = hn::Zero(d);
+      for (const Index stop = smaller(end, entry + gather_run); entry < stop; ++entry) {
+        if constexpr (prefetch) prefetch_row<T, vectors>(G + indices[entry + ahead] * pitch);
+        const T* gathered = G + indices[entry] * pitch;
+        const Vector<T> value = hn::Set(d, values[entry]);
+        CUNMF_UNROLL
+        for (int v = 0; v < vectors; ++v) {
+          sums[v] = hn::MulAdd(value, hn::Load(d, gathered + v * lanes<T>), sums[v]);
+        }
+      }
+      CUNMF_UNROLL
+      for (int v = 0; v < vectors; ++v) {
+        if (add) sums[v] = hn::Add(sums[v], hn::Load(d, out + v * lanes<T>));
+        hn::Store(sums[v], d, out + v * lanes<T>);
+      }
+      add = true;
+    } while (entry < end);
+  }
+}
+
+template <class T, int... shapes>
+constexpr auto gather_kernels(std::integer_sequence<int, shapes...> /*shapes*/) {
+  return std::array{&gather_rows < T, shapes / 2 + 1, shapes % 2 == 1 > ...};
+}
+
+template <class T>
+bool has_room_to_look_ahead(const SparseRows<T>& V) {
+  return V.offsets[V.rows] + entries_ahead(0) + lanes<T> <= V.stored;
+}
+
+template <class T>
+void gather(const Gather<T>& job, int cols) {
+  static constexpr auto kernels =
+      gather_kernels<T>(std::make_integer_sequence<int, 2 * gather_vectors>{});
+  for (int col = 0; col < cols; col += gather_vectors * lanes<T>) {
+    const int vectors = smaller((cols - col) / lanes<T>, gather_vectors);
+    kernels[2 * (vectors - 1) + (job.prefetch ? 1 : 0)](job, col);
+  }
+}
+
+template <class T>
+void sparse_product(const SparseRows<T>& V, const T* G, int width, T* out) {
+  gather<T>({V, G, out, width, false, has_room_to_look_ahead(V)}, width);
+}
+
+// Entries in hand at once: their rows of G are still in the first-level cache for the second pass.
+inline constexpr int max_group = 256;
+
+// The model at a group's entries. `owners` holds each entry's offset into the factor.
+template <class T>
+struct Sample {
+  const T* factor;
+  const T* fixed;
+  const std::int32_t* owners;
+  const std::int32_t* indices;
+  const std::int32_t* upcoming;  // indices whose rows are to be asked for
+  Index pitch;
+  int cols;
+};
+
+// The products of `count` entries, folded until each entry has lanes / count partial sums.
+// With `vectors` zero, the width is read at run time.
+template <class T, int vectors, int count>
+HWY_INLINE Vector<T> folded_products(const Sample<T>& job, int first) {
+  const Tag<T> d;
+  if constexpr (count == 1) {
+    const T* own = job.factor + job.owners[first];
+    const T* gathered = job.fixed + job.indices[first] * job.pitch;
+    const T* upcoming = job.fixed + job.upcoming[first] * job.pitch;
+    Vector<T> sum = hn::Mul(hn::Load(d, own), hn::Load(d, gathered));
+    __builtin_prefetch(upcoming);
+    const int cols = vectors > 0 ? vectors * lanes<T> : job.cols;
+    for (int col = lanes<T>; col < cols; col += lanes<T>) {
+      if (col * sizeof(T) % 64 == 0) __builtin_prefetch(upcoming + col);
+      sum = hn::MulAdd(hn::Load(d, own + col), hn::Load(d, gathered + col), sum);
+    }
+    return sum;
+  } else {
+#if HWY_TARGET != HWY_SCALAR
+    const Vector<T> low = folded_products<T, vectors, count / 2>(job, first);
+    const Vector<T> high = folded_products<T, vectors, count / 2>(job, first + count / 2);
+    return hn::Add(hn::ConcatEven(d, high, low), hn::ConcatOdd(d, high, low));
+#endif
+  }
+}
+
+template <class T, int vectors>
+HWY_NOINLINE void sample_model(const Sample<T> job, int count, T* model) {
+  for (int first = 0; first < count; first += lanes<T>) {
+    hn::Store(folded_products<T, vectors, lanes<T>>(job, first), Tag<T>{}, model + first);
+  }
+}
+
+// A group is whole rows, or a piece cut at a fixed distance from its row's start, so that a row's
+// rounding does not depend on its neighbours.
+template <class T>
+double sparse_entries(const SparseEntries<T>& job) {
+  const SparseRows<T>& V = job.V;
+  const int capacity = std::clamp(24'576 / (job.cols * int{sizeof(T)}) / 16 * 16, 32, max_group);
+  constexpr int room = max_group + 16;
+  HWY_ALIGN std::int32_t owners[room];
+  HWY_ALIGN std::int32_t indices[room];
+  HWY_ALIGN T data[room];
+  HWY_ALIGN T model[room];
+  HWY_ALIGN T weights[room];
+  Index bounds[tile_rows<T> + 1] = {0};
+  const bool look_ahead = has_room_to_look_ahead(V);
+  double divergence = 0;
+
+  Index row = 0;
+  for (Index begin = V.offsets[0]; begin < V.offsets[V.rows];) {
+    const Index first_row = row;
+    int count = 0;
+    int pieces = 0;
+    while (row < V.rows) {
+      const Index left = V.offsets[row + 1] - (begin + count);
+      const int length = static_cast<int>(smaller<Index>(left, capacity));
+      if (count + length > capacity) break;
+      const auto owner = static_cast<std::int32_t>(row * job.pitch);
+      for (int i = 0; i < length; i += 16) std::fill_n(owners + count + i, 16, owner);
+      count += length;
+      bounds[++pieces] = count;
+      if (length < left) break;
+      ++row;
+    }
+    // The padding is missing entries, which add nothing.
+    const int padded = static_cast<int>(round_up(count, lanes<T>));
+    std::copy_n(V.indices + begin, count, indices);
+    std::copy_n(V.values + begin, count, data);
+    std::fill_n(owners + count, 16, 0);
+    std::fill_n(indices + count, 16, 0);
+    std::fill_n(data + count, 16, std::numeric_limits<T>::quiet_NaN());
+
+    const std::int32_t* upcoming =
+        look_ahead ? V.indices + begin + entries_ahead(job.cols * sizeof(T)) : indices;
+    const Sample<T> sample{job.factor, job.fixed, owners, indices, upcoming, job.pitch, job.cols};
+    if (job.cols == lanes<T>) {
+      sample_model<T, 1>(sample, padded, model);
+    } else if (job.cols == 2 * lanes<T>) {
+      sample_model<T, 2>(sample, padded, model);
+    } else {
+      sample_model<T, 0>(sample, padded, model);
+    }
+    std::fill_n(model + count, 16, T{0});
+    divergence += terms(data, model, weights, padded, job.options);
+
+    const Index at = first_row * job.pitch;
+    gather<T>({{bounds, indices, weights, count, pieces},
+               job.fixed,
+               job.numerator + at,
+               job.pitch,
+               true,
+               false},
+              job.cols);
+    if (job.denominator != nullptr) {
+      gather<T>({{bounds, indices, model, count, pieces},
+                 job.fixed,
+                 job.denominator + at,
+                 job.pitch,
+                 true,
+                 false},
+                job.cols);
+    }
+    begin += count;
+  }
+  return divergence;
+}
+
+}  // namespace cunmf::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,176 @@
+#include <cunmf/plan.hpp>
+
+#include <optional>
+
+#include "solver/checks.hpp"
+#include "solver/device.hpp"
+#include "solver/run.hpp"
+#include "solver/svd.hpp"
+
+namespace cunmf {
+namespace {
+
+template <class T>
+void check_plan(const MatrixView<T>& V, Index k, const Options& options) {
+  check_view(V);
+  check_options(options, k);
+  if (options.restarts > 1 || options.svd_error) {
+    throw InvalidOption("restarts and the SVD's error need the host to look; call fit for them");
+  }
+}
+
+}  // namespace
+
+template <class T>
+struct Plan<T>::State {
+  std::unique_ptr<Backend<T>> backend;
+  std::string device_reason;
+  Options options;
+  Ticker ticker{Options{}};
+  FactorScales scales;
+  std::optional<Problem<T>> problem;
+  std::optional<Factorization<T>> factors;
+
+  ~State() {
+    if (!backend) return;
+    std::shared_ptr<void> entered;
+    try {
+      entered = backend->enter();
+    } catch (const DeviceError&) {  // NOLINT(bugprone-empty-catch): a lost GPU has nothing to free
+    }
+    factors.reset();
+    problem.reset();
+  }
+
+  void check_factors(DenseView<const T> W, DenseView<const T> H) const {
+    check_reachable(*backend, {W, H});
+    const MatrixView<T>& V = problem->V();
+    if (W.data != nullptr) check_shape("W", W.rows, W.cols, V.rows, factors->k());
+    if (H.data != nullptr) check_shape("H", H.rows, H.cols, factors->k(), V.cols);
+  }
+
+  void replace_factor(Side side, DenseView<const T> given) {
+    if (given.data == nullptr) return;
+    const Staged<T> staged = stage(*backend, given);
+    backend->summarize(staged.view, false,
+                       problem->summaries() + (side == Side::w ? summary_of_w : summary_of_h));
+    backend->copy_matrix(factors->factor(side),
+                         side == Side::w ? staged.view : staged.view.transposed(), scales.of(side));
+  }
+};
+
+template <class T>
+Plan<T>::Plan(const MatrixView<T>& V, Index k, const Options& options, const Start<T>& start) {
+  check_plan(V, k, options);
+  check_start(start, V.rows, V.cols, k, options);
+  const int rank = static_cast<int>(k);
+  on_device<T>(V, k, options, {start.W, start.H},
+               [&](std::unique_ptr<Backend<T>> backend, std::string reason) {
+                 auto state = std::make_unique<State>();
+                 state->backend = std::move(backend);
+                 state->device_reason = std::move(reason);
+                 state->options = options;
+                 const auto entered = state->backend->enter();
+                 state->problem.emplace(*state->backend, V, options, options.fixed_components < k,
+                                        Problem<T>::Values::replaceable);
+                 Starter<T> starter(*state->problem, rank, options, start);
+                 state->scales = starter.scales();
+                 state->factors.emplace(*state->problem, options, rank, 1, starter.scales());
+                 starter.fill(*state->factors, 0, 0, state->ticker);
+                 state->factors->begin();
+                 state->backend->wait();
+                 state_ = std::move(state);
+               });
+}
+
+template <class T>
+Plan<T>::Plan(Plan&& other) noexcept = default;
+template <class T>
+Plan<T>& Plan<T>::operator=(Plan&& other) noexcept = default;
+template <class T>
+Plan<T>::~Plan() = default;
+
+template <class T>
+std::size_t Plan<T>::workspace_bytes(const MatrixView<T>& V, Index k, const Options& options) {
+  check_extents("V", V.rows, V.cols);
+  check_options(options, k);
+  const int rank = static_cast<int>(k);
+  // Whatever the size: the answer is for a plan on the GPU if V is there.
+  Options placed = options;
+  if (options.device == Device::automatic && V.memory == Memory::device)
+    placed.device = Device::cuda;
+  std::size_t bytes = 0;
+  on_device<T>(V, k, placed, {}, [&](std::unique_ptr<Backend<T>> backend, const std::string&) {
+    const auto entered = backend->enter();
+    const Padding padding = backend->padding();
+    const Workload work = Factorization<T>::workload(padding, options, options.missing, rank, 1);
+    const int widest = padded_width(padding, std::max(rank, svd_width(V.rows, V.cols, rank)));
+    bytes = Problem<T>::workspace_bytes(V, backend->memory()) +
+            Factorization<T>::workspace_bytes(padding, work, V.rows, V.cols, options) +
+            Starter<T>::workspace_bytes(padding, V.rows, V.cols, rank) +
+            backend->workspace_bytes(V, work, widest);
+  });
+  return bytes;
+}
+
+template <class T>
+void Plan<T>::enqueue(Index iterations) {
+  if (iterations < 0) throw InvalidOption("the number of iterations must not be negative");
+  const auto entered = state_->backend->enter();
+  state_->factors->iterate(std::min(iterations, state_->options.max_iterations));
+}
+
+template <class T>
+void Plan<T>::enqueue_transform() {
+  const auto entered = state_->backend->enter();
+  // With no host to look, all the sweeps go into as few passes as they can.
+  const Index limit = state_->options.max_iterations;
+  state_->factors->iterate_rows(state_->factors->begin_rows(limit, limit));
+  state_->factors->end_rows();
+}
+
+template <class T>
+void Plan<T>::enqueue_values(const T* values) {
+  const auto entered = state_->backend->enter();
+  state_->problem->replace_values(values);
+  state_->factors->begin();
+}
+
+template <class T>
+void Plan<T>::enqueue_start(const Start<T>& start) {
+  state_->check_factors(start.W, start.H);
+  const auto entered = state_->backend->enter();
+  state_->replace_factor(Side::w, start.W);
+  state_->replace_factor(Side::h, start.H);
+  state_->factors->begin();
+}
+
+template <class T>
+void Plan<T>::enqueue_write(DenseView<T> W, DenseView<T> H) {
+  state_->check_factors(W, H);
+  const auto entered = state_->backend->enter();
+  state_->factors->write(W, H);
+}
+
+template <class T>
+Report Plan<T>::report() {
+  const auto entered = state_->backend->enter();
+  Factorization<T>& factors = *state_->factors;
+  const FitState state = factors.poll().front();
+  factors.check(state);
+  Report report;
+  report.history = factors.history(state);
+  factors.measure(state, report);
+  report.iterations = state.iterations;
+  report.stop_reason = stop_reason(state.status);
+  report.restart_losses = {report.loss};
+  report.device = state_->backend->name();
+  report.device_reason = state_->device_reason;
+  report.seconds = state_->ticker.seconds();
+  return report;
+}
+
+template class Plan<float>;
+template class Plan<double>;
+
+}  // namespace cunmf

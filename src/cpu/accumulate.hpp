@@ -1,0 +1,50 @@
+// The pass over V for a block of tiles: what a half step does before its rule.
+#pragma once
+
+#include "cpu/operands.hpp"
+#include "cpu/schedule.hpp"
+
+namespace cunmf::cpu {
+
+template <class T>
+struct Pass {
+  const Kernels<T>* kernels = nullptr;
+  const Operand<T>* V = nullptr;
+  FactorShape shape;
+  const T* factor = nullptr;  // not read for a plain product
+  const T* fixed = nullptr;
+  bool by_entries = false;
+  bool by_panels = false;  // every entry of V is visited, stored or not
+  bool has_numerator = true;
+  bool has_denominator = false;
+  TermOptions<T> terms;
+
+  [[nodiscard]] Index tile_size() const { return Index{shape.width} * tile_rows<T>; }
+  [[nodiscard]] int rows_in(Index tile) const {
+    return static_cast<int>(smaller<Index>(tile_rows<T>, V->rows - tile * tile_rows<T>));
+  }
+};
+
+// A run of tiles, one after another in each array.
+template <class T>
+struct Block {
+  Index first_tile = 0;
+  int tiles = 0;
+  const T* factor = nullptr;  // read only by entries in panels
+  T* numerator = nullptr;
+  T* denominator = nullptr;
+  double* divergence = nullptr;  // added to, for fit i at [i · divergence_pitch]
+  Index divergence_pitch = 1;
+};
+
+// In entries of T.
+template <class T>
+Index accumulate_scratch(const FactorShape& shape) {
+  return larger<Index>(2 * Index{shape.width}, 2 * panel_depth) * tile_rows<T>;
+}
+
+// Sets the block's numerators and denominators from V's columns [begin, end).
+template <class T>
+void accumulate(const Pass<T>& pass, const Block<T>& block, Index begin, Index end, T* scratch);
+
+}  // namespace cunmf::cpu

@@ -1,0 +1,343 @@
+#include "cpu/stepper.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace cunmf::cpu {
+namespace {
+
+// A Gram matrix is summed in the working precision over this many tiles, and then in float64.
+constexpr Index tiles_per_flush = 16;
+
+template <class T>
+bool is_running(const HalfStep<T>& step, int fit) {
+  return step.states == nullptr || step.states[fit].status == FitStatus::running;
+}
+
+template <class T>
+bool changes_factor(const HalfStep<T>& step) {
+  return step.rule == Rule::multiplicative || step.rule == Rule::coordinate;
+}
+
+template <class T>
+Background background_of(const HalfStep<T>& step, const Pass<T>& pass) {
+  if (pass.terms.background) return step.beta == frobenius ? Background::gram : Background::sums;
+  return changes_factor(step) && !pass.has_denominator ? Background::sums : Background::none;
+}
+
+template <class T>
+bool all_finished(const HalfStep<T>& step, Index first_tile, int tiles) {
+  if (step.row_states == nullptr) return false;
+  const T* states = step.row_states + first_tile * tile_rows<T>;
+  return std::all_of(states, states + tiles * tile_rows<T>,
+                     [](T state) { return state == row_finished; });
+}
+
+Index moments_size(const FactorShape& shape) {
+  return (shape.has_gram ? 2 * Index{shape.k} * shape.k : 0) + 2 * Index{shape.k};
+}
+
+}  // namespace
+
+template <class T>
+Stepper<T>::Stepper(Executor& memory, const Team& team, const Kernels<T>& kernels,
+                    const Operands<T>& operands, const Workload& workload)
+    : team_(team),
+      kernels_(kernels),
+      operands_(operands),
+      shape_(workload.shape),
+      schedules_{make_schedule(operands.of(Side::w), shape_),
+                 make_schedule(operands.of(Side::h), shape_)},
+      block_size_(Index{std::max(schedules_[0].block_tiles, schedules_[1].block_tiles)} *
+                  shape_.width * tile_rows<T>),
+      gram_pitch_(round_up(shape_.k, kernels.lanes)),
+      gram_size_(shape_.has_gram ? round_up(shape_.fits * gram_pitch_ * shape_.k, 64) : 0),
+      scratch_size_(3 * block_size_ + accumulate_scratch<T>(shape_) + gram_size_),
+      chunk_pitch_(round_up(shape_.fits * totals_length(shape_), 16)),
+      scratch_(memory, scratch_size_ * team.max_threads()),
+      moments_(memory, shape_.fits * moments_size(shape_)),
+      chunk_totals_(memory, chunk_pitch_ * std::max(schedules_[0].chunk_count(),
+                                                    schedules_[1].chunk_count())) {
+  for (const Schedule& plan : schedules_) {
+    if (plan.slices == 1) continue;
+    slice_size_ = std::max(slice_size_, plan.slices * plan.tiles * shape_.width * tile_rows<T>);
+    slice_divergences_.resize(
+        std::max<Index>(std::ssize(slice_divergences_), plan.slices * plan.tiles * shape_.fits));
+  }
+  const bool may_have_denominator = workload.accumulation == Accumulation::entries;
+  slice_sums_ = Buffer<T>(memory, slice_size_ * (may_have_denominator ? 2 : 1));
+}
+
+template <class T>
+typename Stepper<T>::Scratch Stepper<T>::scratch(int thread) const {
+  T* base = scratch_.data() + thread * scratch_size_;
+  return {base, base + block_size_, base + 2 * block_size_, base + 3 * block_size_,
+          base + scratch_size_ - gram_size_};
+}
+
+template <class T>
+Pass<T> Stepper<T>::make_pass(const HalfStep<T>& step) const {
+  const Operand<T>& V = operands_.of(step.side);
+  const bool by_entries = step.accumulation == Accumulation::entries;
+  const bool has_zeros = V.is_sparse && step.missing != Missing::ignore_absent;
+  const bool zeros_are_free = step.beta == frobenius || step.beta == kullback_leibler;
+  const bool sums_suffice = step.beta == kullback_leibler && step.missing == Missing::error;
+  return {.kernels = &kernels_,
+          .V = &V,
+          .shape = shape_,
+          .factor = step.factor,
+          .fixed = step.fixed,
+          .by_entries = by_entries,
+          .by_panels = !V.is_sparse || (by_entries && has_zeros && !zeros_are_free),
+          .has_numerator = changes_factor(step),
+          .has_denominator = by_entries && changes_factor(step) && !sums_suffice,
+          .terms = {.beta = static_cast<T>(step.beta),
+                    .floors = floors_for<T>(step.beta, step.summary->max),
+                    .divergence = step.needs_divergence,
+                    .background = by_entries && has_zeros && zeros_are_free}};
+}
+
+template <class T>
+FixedMoments<T> Stepper<T>::fixed_moments(int fit) const {
+  const T* base = moments_.data() + fit * moments_size(shape_);
+  const Index k = shape_.k;
+  if (!shape_.has_gram) return {.sums = base};
+  return {base + 2 * k, base + 2 * k + k * k, base + k, base};
+}
+
+template <class T>
+void Stepper<T>::convert_fixed_moments(const HalfStep<T>& step, int fit) {
+  const Index k = shape_.k;
+  const double* totals = step.fixed_totals + fit * totals_length(shape_);
+  T* sums = moments_.data() + fit * moments_size(shape_);
+  std::copy_n(totals + sums_offset(), k, sums);
+  if (!shape_.has_gram) return;
+  const double* wide_gram = totals + gram_offset(shape_);
+  T* gram = sums + 2 * k;
+  std::copy_n(wide_gram, k * k, gram);
+  if (step.rule != Rule::coordinate) return;
+  T* ahead = gram + k * k;
+  std::copy_n(gram, k * k, ahead);
+  for (Index j = step.first_free; j < k; ++j) {
+    sums[k + j] = inverse_curvature(wide_gram[j * k + j], step.constants.l2, step.summary->max);
+    const Index place = (j - step.first_free) % coordinate_block;
+    std::fill_n(ahead + j * k + j - place, place + 1, T{0});
+  }
+}
+
+template <class T>
+void Stepper<T>::load_factor(const Pass<T>& pass, Index first_tile, int tiles, T* to) const {
+  for (int tile = 0; tile < tiles; ++tile) {
+    kernels_.transpose(pass.factor + (first_tile + tile) * pass.tile_size(), shape_.width,
+                       to + tile * pass.tile_size(), tile_rows<T>, tile_rows<T>, shape_.width);
+  }
+}
+
+template <class T>
+void Stepper<T>::accumulate_slices(const Pass<T>& pass, const Schedule& plan) {
+  const Index blocks = divide_up(plan.tiles, plan.block_tiles);
+  std::fill(slice_divergences_.begin(), slice_divergences_.end(), 0.0);
+  team_.run(blocks * plan.slices, [&](Index task, int thread) {
+    const Index slice = task / blocks;
+    const Index first = task % blocks * plan.block_tiles;
+    const int tiles = static_cast<int>(std::min<Index>(plan.block_tiles, plan.tiles - first));
+    const Scratch own = scratch(thread);
+    if (pass.by_entries) load_factor(pass, first, tiles, own.factor);
+    T* sums = slice_sums_.data() + (slice * plan.tiles + first) * pass.tile_size();
+    const Index begin = slice * plan.slice_depth;
+    accumulate<T>(
+        pass,
+        {first, tiles, own.factor, sums, pass.has_denominator ? sums + slice_size_ : nullptr,
+         slice_divergences_.data() + task * shape_.fits},
+        begin, std::min(pass.V->depth, begin + plan.slice_depth), own.work);
+  });
+}
+
+template <class T>
+void Stepper<T>::fill_block(const Pass<T>& pass, const Schedule& plan, bool sliced,
+                            const Block<T>& block, T* work) const {
+  if (!sliced) {
+    accumulate(pass, block, 0, pass.V->depth, work);
+    return;
+  }
+  const Index count = block.tiles * pass.tile_size();
+  const auto add_slices = [&](const T* from, T* to) {
+    std::copy_n(from, count, to);
+    for (Index slice = 1; slice < plan.slices; ++slice) {
+      std::transform(to, to + count, from + slice * plan.tiles * pass.tile_size(), to, std::plus{});
+    }
+  };
+  const T* sums = slice_sums_.data() + block.first_tile * pass.tile_size();
+  add_slices(sums, block.numerator);
+  if (pass.has_denominator) add_slices(sums + slice_size_, block.denominator);
+}
+
+template <class T>
+void Stepper<T>::update_tile(const HalfStep<T>& step, const Pass<T>& pass, Index tile,
+                             Index in_block, const Scratch& own, double* totals) const {
+  constexpr int R = tile_rows<T>;
+  const Index at = in_block * pass.tile_size();
+  T* rows = step.factor + tile * pass.tile_size();
+  for (int fit = 0; fit < shape_.fits; ++fit) {
+    if (!is_running(step, fit)) continue;
+    const Index first = Index{fit} * shape_.stride * R;
+    kernels_.apply({.step = &step,
+                    .fixed = fixed_moments(fit),
+                    .background = background_of(step, pass),
+                    .has_denominator = pass.has_denominator,
+                    .adds_background_loss = pass.terms.background && pass.terms.divergence,
+                    .rows = pass.rows_in(tile),
+                    .weight = step.states != nullptr ? static_cast<T>(step.states[fit].weight) : 0,
+                    .factor = own.factor + at + first,
+                    .numerator = own.numerator + at + first,
+                    .denominator = own.denominator + at + first,
+                    .scratch = own.work,
+                    .previous = step.previous != nullptr
+                                    ? step.previous + tile * pass.tile_size() + first
+                                    : nullptr,
+                    .row_states = step.row_states != nullptr ? step.row_states + tile * R : nullptr,
+                    .totals = totals + fit * totals_length(shape_)});
+  }
+  if (changes_factor(step)) {
+    kernels_.transpose(own.factor + at, R, rows, shape_.width, shape_.width, R);
+  }
+  if (!shape_.has_gram || step.row_states != nullptr) return;
+
+  // Only the blocks that reach the upper triangle. A fit's last vector may run on into columns
+  // that are not its own; those sums are never read.
+  const int block_cols = 2 * kernels_.lanes;
+  for (int fit = 0; fit < shape_.fits; ++fit) {
+    for (int col = 0; is_running(step, fit) && col < shape_.k; col += block_cols) {
+      const int first = fit * shape_.stride;
+      kernels_.gemm({own.factor + at + first * R, R, 1, rows + first + col, shape_.width,
+                     own.gram + fit * shape_.k * gram_pitch_ + col, gram_pitch_,
+                     std::min(shape_.k, col + block_cols),
+                     std::min(block_cols, static_cast<int>(gram_pitch_) - col), pass.rows_in(tile),
+                     true});
+    }
+  }
+}
+
+template <class T>
+void Stepper<T>::flush_gram(T* gram, double* totals) const {
+  const Index k = shape_.k;
+  for (int fit = 0; fit < shape_.fits; ++fit) {
+    double* wide = totals + fit * totals_length(shape_) + gram_offset(shape_);
+    const T* narrow = gram + fit * k * gram_pitch_;
+    for (Index i = 0; i < k; ++i) {
+      for (Index j = i; j < k; ++j) wide[i * k + j] += narrow[i * gram_pitch_ + j];
+    }
+  }
+  std::fill_n(gram, gram_size_, T{0});
+}
+
+template <class T>
+void Stepper<T>::run_chunk(const HalfStep<T>& step, const Pass<T>& pass, bool sliced, Index chunk,
+                           int thread) {
+  const Schedule& plan = schedule(step.side);
+  const Scratch own = scratch(thread);
+  double* totals = chunk_totals_.data() + chunk * chunk_pitch_;
+  const bool has_gram = shape_.has_gram && step.row_states == nullptr;
+  std::fill_n(totals, step.row_states == nullptr ? chunk_pitch_ : Index{total_scalars}, 0.0);
+  if (has_gram) std::fill_n(own.gram, gram_size_, T{0});
+
+  const Index begin = plan.chunks[chunk];
+  const Index end = plan.chunks[chunk + 1];
+  const Index block_tiles =
+      sliced ? 1 : divide_up(end - begin, divide_up(end - begin, plan.block_tiles));
+  for (Index first = begin; first < end; first += block_tiles) {
+    const int tiles = static_cast<int>(std::min(block_tiles, end - first));
+    if (all_finished(step, first, tiles)) continue;
+    load_factor(pass, first, tiles, own.factor);
+    if (step.rule != Rule::moments) {
+      fill_block(pass, plan, sliced,
+                 {first, tiles, own.factor, own.numerator, own.denominator,
+                  totals + total_divergence, totals_length(shape_)},
+                 own.work);
+    }
+    for (Index tile = first; tile < first + tiles; ++tile) {
+      update_tile(step, pass, tile, tile - first, own, totals);
+      const bool is_due = (tile - begin + 1) % tiles_per_flush == 0 || tile + 1 == end;
+      if (has_gram && is_due) flush_gram(own.gram, totals);
+    }
+  }
+}
+
+template <class T>
+void Stepper<T>::reduce(const HalfStep<T>& step, const Schedule& plan, bool sliced, int fit) const {
+  const Index length = step.row_states == nullptr ? totals_length(shape_) : Index{total_scalars};
+  const Index at = fit * totals_length(shape_);
+  double* totals = step.totals + at;
+  std::copy_n(chunk_totals_.data() + at, length, totals);
+  for (Index chunk = 1; chunk < plan.chunk_count(); ++chunk) {
+    const double* part = chunk_totals_.data() + chunk * chunk_pitch_ + at;
+    std::transform(totals, totals + length, part, totals, std::plus{});
+  }
+  for (Index i = fit; sliced && i < std::ssize(slice_divergences_); i += shape_.fits) {
+    totals[total_divergence] += slice_divergences_[i];
+  }
+  if (!shape_.has_gram || step.row_states != nullptr) return;
+
+  const Index k = shape_.k;
+  double* gram = totals + gram_offset(shape_);
+  for (Index i = 0; i < k; ++i) {
+    totals[squares_offset(shape_) + i] = gram[i * k + i];
+    for (Index j = 0; j < i; ++j) gram[i * k + j] = gram[j * k + i];
+  }
+  totals[total_fitted] =
+      std::inner_product(gram, gram + k * k, step.fixed_totals + at + gram_offset(shape_), 0.0);
+}
+
+template <class T>
+void Stepper<T>::half_step(const HalfStep<T>& step) {
+  bool any_running = false;
+  for (int fit = 0; fit < shape_.fits; ++fit) {
+    if (!is_running(step, fit)) continue;
+    any_running = true;
+    if (step.rule != Rule::moments) convert_fixed_moments(step, fit);
+  }
+  if (!any_running) return;
+
+  const Schedule& plan = schedule(step.side);
+  const Pass<T> pass = make_pass(step);
+  // Slices depend on the number of rows, and a row solved by itself must not.
+  const bool sliced = plan.slices > 1 && step.rule != Rule::moments && step.row_states == nullptr;
+  if (sliced) accumulate_slices(pass, plan);
+  team_.run(plan.chunk_count(),
+            [&](Index chunk, int thread) { run_chunk(step, pass, sliced, chunk, thread); });
+  for (int fit = 0; fit < shape_.fits; ++fit) {
+    if (is_running(step, fit)) reduce(step, plan, sliced, fit);
+  }
+}
+
+template <class T>
+void Stepper<T>::multiply(Side side, const T* G, T* out) {
+  constexpr int R = tile_rows<T>;
+  const Schedule& plan = schedule(side);
+  const Operand<T>& V = operands_.of(side);
+  const Pass<T> pass{.kernels = &kernels_, .V = &V, .shape = shape_, .fixed = G, .by_panels = true};
+  const bool sliced = plan.slices > 1;
+  if (sliced) accumulate_slices(pass, plan);
+  team_.run(plan.chunk_count(), [&](Index chunk, int thread) {
+    const Scratch own = scratch(thread);
+    const Index end = plan.chunks[chunk + 1];
+    for (Index first = plan.chunks[chunk]; first < end; first += plan.block_tiles) {
+      T* rows = out + first * pass.tile_size();
+      if (V.is_sparse) {
+        kernels_.sparse_product(V.sparse_rows(first * R, pass.rows_in(first)), G, shape_.width,
+                                rows);
+        continue;
+      }
+      const int tiles = static_cast<int>(std::min<Index>(plan.block_tiles, end - first));
+      fill_block(pass, plan, sliced, {first, tiles, nullptr, own.numerator}, own.work);
+      for (Index at = 0; at < tiles * pass.tile_size(); at += pass.tile_size()) {
+        kernels_.transpose(own.numerator + at, R, rows + at, shape_.width, shape_.width, R);
+      }
+    }
+  });
+}
+
+template class Stepper<float>;
+template class Stepper<double>;
+
+}  // namespace cunmf::cpu

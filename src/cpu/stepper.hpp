@@ -1,0 +1,70 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "cpu/accumulate.hpp"
+#include "cpu/operands.hpp"
+#include "cpu/schedule.hpp"
+
+namespace cunmf::cpu {
+
+// Runs half steps of one shape. A tile's product, rule and Gram matrix are done while it is in
+// cache, so B never reaches memory. All the room that they need is taken at construction.
+template <class T>
+class Stepper {
+ public:
+  Stepper(Executor& memory, const Team& team, const Kernels<T>& kernels,
+          const Operands<T>& operands, const Workload& workload);
+
+  void half_step(const HalfStep<T>& step);
+  // `out` has the shape's width.
+  void multiply(Side side, const T* G, T* out);
+
+ private:
+  // One thread's.
+  struct Scratch {
+    T* factor;  // these three hold a block of tiles
+    T* numerator;
+    T* denominator;
+    T* work;  // for accumulate, and then for the rule
+    T* gram;
+  };
+
+  [[nodiscard]] const Schedule& schedule(Side side) const {
+    return schedules_[side == Side::w ? 0 : 1];
+  }
+  [[nodiscard]] Scratch scratch(int thread) const;
+  [[nodiscard]] Pass<T> make_pass(const HalfStep<T>& step) const;
+  [[nodiscard]] FixedMoments<T> fixed_moments(int fit) const;
+  void convert_fixed_moments(const HalfStep<T>& step, int fit);
+  void load_factor(const Pass<T>& pass, Index first_tile, int tiles, T* to) const;
+  void accumulate_slices(const Pass<T>& pass, const Schedule& plan);
+  void fill_block(const Pass<T>& pass, const Schedule& plan, bool sliced, const Block<T>& block,
+                  T* work) const;
+  void run_chunk(const HalfStep<T>& step, const Pass<T>& pass, bool sliced, Index chunk,
+                 int thread);
+  void update_tile(const HalfStep<T>& step, const Pass<T>& pass, Index tile, Index in_block,
+                   const Scratch& own, double* totals) const;
+  void flush_gram(T* gram, double* totals) const;
+  void reduce(const HalfStep<T>& step, const Schedule& plan, bool sliced, int fit) const;
+
+  const Team& team_;
+  const Kernels<T>& kernels_;
+  const Operands<T>& operands_;
+  FactorShape shape_;
+  std::array<Schedule, 2> schedules_;
+  Index block_size_;
+  Index gram_pitch_;
+  Index gram_size_;
+  Index scratch_size_;
+  Index chunk_pitch_;
+  Index slice_size_ = 0;
+  Buffer<T> scratch_;
+  Buffer<T> moments_;
+  Buffer<T> slice_sums_;
+  std::vector<double> slice_divergences_;
+  Buffer<double> chunk_totals_;
+};
+
+}  // namespace cunmf::cpu

@@ -1,0 +1,75 @@
+#include "cpu/threads.hpp"
+
+#include <omp.h>
+#include <pthread.h>
+
+#include <algorithm>
+#include <atomic>
+
+#ifdef __SSE__
+#include <xmmintrin.h>
+#endif
+
+namespace cunmf::cpu {
+namespace {
+
+std::atomic<int> calls_in_progress{0};
+
+// Arm cores handle denormals at full speed.
+class DenormalMode {
+ public:
+  DenormalMode(const DenormalMode&) = delete;
+  DenormalMode& operator=(const DenormalMode&) = delete;
+#ifdef __SSE__
+  explicit DenormalMode(bool flush) {
+    _mm_setcsr(flush ? saved_ | flush_bits : saved_ & ~flush_bits);
+  }
+  ~DenormalMode() { _mm_setcsr(saved_); }
+
+ private:
+  static constexpr unsigned flush_bits = 0x8040;  // flush to zero, and denormals are zero
+  unsigned saved_ = _mm_getcsr();
+#else
+  explicit DenormalMode(bool /*flush*/) {}
+#endif
+};
+
+// libgomp's idle threads do not survive a fork, and the child would wait on them for ever.
+void survive_forks() {
+  [[maybe_unused]] static const int registered = pthread_atfork(
+      [] { omp_pause_resource_all(omp_pause_soft); }, nullptr, [] { calls_in_progress = 0; });
+}
+
+}  // namespace
+
+// omp_get_num_procs follows a CPU affinity that was narrowed after the library was loaded.
+Team::Team(int threads)
+    : max_threads_(threads > 0 ? threads : std::min(omp_get_max_threads(), omp_get_num_procs())),
+      yields_(threads == 0) {
+  survive_forks();
+}
+
+std::shared_ptr<void> Team::claim() {
+  ++calls_in_progress;
+  return {nullptr, [](void*) { --calls_in_progress; }};
+}
+
+void Team::run_erased(Index tasks, bool flush, const void* body, Call invoke) const {
+  const int share = yields_ ? max_threads_ / std::max(1, calls_in_progress.load()) : max_threads_;
+  if (tasks <= 1 || share <= 1) {
+    const DenormalMode mode(flush);
+    for (Index task = 0; task < tasks; ++task) invoke(body, task, 0);
+    return;
+  }
+  // The team keeps its size however few the tasks, since libgomp ends the threads that a smaller
+  // team leaves over.
+  std::atomic<Index> next{0};
+#pragma omp parallel num_threads(share)
+  {
+    const DenormalMode mode(flush);
+    const int thread = omp_get_thread_num();
+    for (Index task = next++; task < tasks; task = next++) invoke(body, task, thread);
+  }
+}
+
+}  // namespace cunmf::cpu

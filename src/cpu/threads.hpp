@@ -1,0 +1,48 @@
+// OpenMP threads that leave the process as they found it.
+#pragma once
+
+#include <memory>
+
+#include <cunmf/matrix.hpp>
+
+namespace cunmf::cpu {
+
+class Team {
+ public:
+  // 0 asks for as many threads as OpenMP offers.
+  explicit Team(int threads);
+
+  [[nodiscard]] int max_threads() const { return max_threads_; }
+
+  // While this is held, other teams that were not given a size leave this one its share.
+  static std::shared_ptr<void> claim();
+
+  // Calls body(task, thread) once for each task, with denormals flushed to zero: multiplicative
+  // updates make them by the million, and each costs a microcode assist. `body` must not throw.
+  // Which thread takes which task varies, so a result may depend only on the task.
+  template <class Body>
+  void run(Index tasks, const Body& body) const {
+    run_erased(tasks, true, &body, call<Body>);
+  }
+
+  // The same for the caller's own numbers, which may be denormal until they are rescaled.
+  template <class Body>
+  void run_unflushed(Index tasks, const Body& body) const {
+    run_erased(tasks, false, &body, call<Body>);
+  }
+
+ private:
+  using Call = void (*)(const void* body, Index task, int thread);
+
+  template <class Body>
+  static void call(const void* body, Index task, int thread) {
+    (*static_cast<const Body*>(body))(task, thread);
+  }
+
+  void run_erased(Index tasks, bool flush, const void* body, Call invoke) const;
+
+  int max_threads_;
+  bool yields_;
+};
+
+}  // namespace cunmf::cpu

@@ -1,0 +1,12 @@
+# The simulated device compiles these same files with the host compiler.
+set(sources backend.cu blas.cpp context.cpp graph.cpp pattern.cu)
+list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+
+if(CUNMF_HAS_CUDA)
+  add_library(cunmf_cuda OBJECT ${sources} cublas_loader.cpp)
+  target_link_libraries(cunmf_cuda PUBLIC cunmf_cuda_settings)
+else()
+  add_library(cunmf_cuda OBJECT absent.cpp)
+endif()
+target_link_libraries(cunmf_cuda PRIVATE cunmf_settings fmt::fmt-header-only)
+set_target_properties(cunmf_cuda PROPERTIES CUNMF_PORTABLE_SOURCES "${sources}")

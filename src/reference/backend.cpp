@@ -1,0 +1,159 @@
+// The reference back end: explicit float64 loops, with no padding, blocking or threads.
+#include <algorithm>
+#include <cmath>
+
+#include "backends.hpp"
+#include "cpu/host.hpp"
+#include "reference/half_step.hpp"
+
+namespace cunmf {
+namespace reference {
+namespace {
+
+class ReferenceBackend final : public HostBackend<double> {
+ public:
+  explicit ReferenceBackend(const Options& options) : trace_(options.trace) {}
+
+  [[nodiscard]] std::string name() const override { return "reference"; }
+  [[nodiscard]] std::shared_ptr<void> enter() override { return {}; }
+  [[nodiscard]] Padding padding() const override { return {}; }
+  void reserve(const Workload& /*workload*/) override {}
+  [[nodiscard]] int batch_size(int /*k*/, std::size_t /*bytes*/) const override { return 1; }
+
+  [[nodiscard]] std::size_t workspace_bytes(const MatrixView<double>& V, const Workload& /*work*/,
+                                            int /*widest*/) const override {
+    return 2 * sizeof(Entry) * (V.is_sparse() ? V.stored : V.rows * V.cols);
+  }
+
+  void bind(const MatrixView<double>& V, bool /*both_sides*/) override {
+    V_ = V;
+    by_rows_ = {std::vector<std::vector<Entry>>(V.rows), V.cols};
+    by_cols_ = {std::vector<std::vector<Entry>>(V.cols), V.rows};
+    const auto add = [this](Index row, Index col, double value) {
+      by_rows_.entries[row].push_back({col, value});
+      by_cols_.entries[col].push_back({row, value});
+    };
+    const Index lines = V.format == Format::csc ? V.cols : V.rows;
+    for (Index line = 0; line < lines; ++line) {
+      if (!V.is_sparse()) {
+        for (Index col = 0; col < V.cols; ++col) add(line, col, V.as_dense()(line, col));
+        continue;
+      }
+      for (Index at = V.offsets[line]; at < V.offsets[line + 1]; ++at) {
+        if (V.format == Format::csr) add(line, V.indices[at], V.values[at]);
+        if (V.format == Format::csc) add(V.indices[at], line, V.values[at]);
+      }
+    }
+  }
+
+  void rebind_values(const double* values) override {
+    V_.values = values;
+    bind(V_, true);
+  }
+
+  void half_step(const HalfStep<double>& step) override {
+    reference::half_step(rows_of(step.side), step, trace_);
+  }
+
+  void multiply(Side side, Tall<const double> G, Tall<double> out) override {
+    std::fill_n(out.data, out.rows * out.width, 0.0);
+    for (Index row = 0; row < out.rows; ++row) {
+      for (const Entry& entry : rows_of(side).entries[row]) {
+        for (int j = 0; j < out.cols; ++j) {
+          out.data[row * out.width + j] += entry.value * G.data[entry.col * G.width + j];
+        }
+      }
+    }
+  }
+
+  void gram(Tall<const double> F, double* host_gram) override {
+    std::fill_n(host_gram, F.cols * F.cols, 0.0);
+    for (Index row = 0; row < F.rows; ++row) {
+      const double* f = F.data + row * F.width;
+      for (int i = 0; i < F.cols; ++i) {
+        for (int j = 0; j < F.cols; ++j) host_gram[i * F.cols + j] += f[i] * f[j];
+      }
+    }
+  }
+
+  void mix(Tall<const double> F, const double* host_mixer, Tall<double> out) override {
+    std::fill_n(out.data, out.rows * out.width, 0.0);
+    for (Index row = 0; row < F.rows; ++row) {
+      for (int i = 0; i < F.cols; ++i) {
+        for (int j = 0; j < out.cols; ++j) {
+          out.data[row * out.width + j] +=
+              F.data[row * F.width + i] * host_mixer[i * out.width + j];
+        }
+      }
+    }
+  }
+
+  // A start is an input to the comparison, so it is the same code on every back end.
+  void fill(DenseView<double> out, DenseView<const double> source,
+            const ColumnFill* host_fills) override {
+    for (Index row = 0; row < out.rows; ++row) {
+      for (Index col = 0; col < out.cols; ++col) {
+        const double from = source.data != nullptr ? source(row, col) : 0;
+        out(row, col) = filled_value(host_fills[col], from, row);
+      }
+    }
+  }
+
+  StoredResidual stored_residual(Tall<const double> W, Tall<const double> Ht) override {
+    StoredResidual sums;
+    for (Index row = 0; row < W.rows; ++row) {
+      for (const Entry& entry : by_rows_.entries[row]) {
+        double y = 0;
+        for (int j = 0; j < W.cols; ++j) {
+          y += W.data[row * W.width + j] * Ht.data[entry.col * Ht.width + j];
+        }
+        if (!std::isnan(entry.value)) sums.residual += (entry.value - y) * (entry.value - y);
+        sums.model += y * y;
+      }
+    }
+    return sums;
+  }
+
+  void summarize(DenseView<const double> values, bool allow_nan, ValueSummary* summary) override {
+    *summary = {};
+    for (Index row = 0; row < values.rows; ++row) {
+      for (Index col = 0; col < values.cols; ++col) {
+        const double value = values(row, col);
+        if (std::isfinite(value) && value >= 0) {
+          summary->sum += value;
+          summary->squares += value * value;
+          summary->max = std::max(summary->max, value);
+        } else if (allow_nan && std::isnan(value)) {
+          ++summary->missing;
+        } else if (summary->invalid++ == 0) {
+          summary->first_invalid = row * values.cols + col;
+        }
+      }
+    }
+  }
+
+  void copy_matrix(DenseView<double> to, DenseView<const double> from, double scale) override {
+    for (Index row = 0; row < to.rows; ++row) {
+      for (Index col = 0; col < to.cols; ++col) to(row, col) = from(row, col) * scale;
+    }
+  }
+
+ private:
+  [[nodiscard]] const Rows& rows_of(Side side) const {
+    return side == Side::w ? by_rows_ : by_cols_;
+  }
+
+  std::function<void(const TraceStep&)> trace_;
+  MatrixView<double> V_;
+  Rows by_rows_;
+  Rows by_cols_;
+};
+
+}  // namespace
+}  // namespace reference
+
+std::unique_ptr<Backend<double>> make_reference_backend(const Options& options) {
+  return std::make_unique<reference::ReferenceBackend>(options);
+}
+
+}  // namespace cunmf

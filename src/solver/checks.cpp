@@ -1,0 +1,98 @@
+#include "solver/checks.hpp"
+
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include <cunmf/error.hpp>
+
+namespace cunmf {
+namespace {
+
+void require(bool holds, std::string_view message) {
+  if (!holds) throw InvalidOption(std::string(message));
+}
+
+void require_non_negative(std::string_view name, double value) {
+  if (!std::isfinite(value) || value < 0) {
+    throw InvalidOption(fmt::format("{} must be finite and at least 0, but is {}", name, value));
+  }
+}
+
+void require_within(std::string_view name, Index value, Index least, Index most) {
+  if (value < least || value > most) {
+    throw InvalidOption(
+        fmt::format("{} must be from {} to {}, but is {}", name, least, most, value));
+  }
+}
+
+}  // namespace
+
+void check_options(const Options& options, Index k) {
+  require_within("the rank k", k, 1, max_rank);
+  require_within("max_iterations", options.max_iterations, 0, INT64_MAX - 1);
+  require_within("restarts", options.restarts, 1, 1'000'000);
+  require_within("fixed_components", options.fixed_components, 0, k);
+  require_within("threads", options.threads, 0, 4096);
+  require_non_negative("tolerance", options.tolerance);
+  require_non_negative("alpha_w", options.alpha_w);
+  require_non_negative("alpha_h", options.alpha_h);
+  require_non_negative("epsilon", options.epsilon);
+  require(options.l1_ratio >= 0 && options.l1_ratio <= 1, "l1_ratio must be from 0 to 1");
+  require(std::isfinite(options.beta), "beta must be finite");
+  require(options.solver != Solver::cd || options.beta == frobenius,
+          "the cd solver is for the Frobenius loss only; use auto or mu");
+  require(options.solver == Solver::mu || (options.epsilon == 0 && !options.strict),
+          "epsilon and strict apply to the mu solver only");
+  require(options.epsilon == 0 || !options.strict, "give epsilon or strict, not both");
+  require(options.restarts == 1 || options.init == Init::automatic || options.init == Init::random,
+          "restarts need random starts, since starts from the SVD would all coincide");
+  require(!options.trace || (options.device == Device::reference && options.solver == Solver::mu &&
+                             options.restarts == 1),
+          "a trace needs the reference device, the mu solver and no restarts");
+}
+
+void check_extents(std::string_view name, Index rows, Index cols) {
+  if (rows < 1 || cols < 1 || rows > max_extent || cols > max_extent) {
+    throw InvalidInput(fmt::format("{} is {} x {}, but must have from 1 to {} rows and columns",
+                                   name, rows, cols, max_extent));
+  }
+}
+
+void check_shape(std::string_view name, Index rows, Index cols, Index expected_rows,
+                 Index expected_cols) {
+  if (rows != expected_rows || cols != expected_cols) {
+    throw InvalidInput(fmt::format("mismatched shapes: {} is {} x {}, but V and k need {} x {}",
+                                   name, rows, cols, expected_rows, expected_cols));
+  }
+}
+
+template <class T>
+void check_view(const MatrixView<T>& V) {
+  check_extents("V", V.rows, V.cols);
+  if (V.is_sparse() && V.stored < 0) {
+    throw InvalidInput(fmt::format("V claims {} stored entries", V.stored));
+  }
+  const bool has_arrays =
+      V.is_sparse() ? V.offsets.data != nullptr &&
+                          (V.stored == 0 || (V.values != nullptr && V.indices.data != nullptr))
+                    : V.values != nullptr;
+  if (!has_arrays) throw InvalidInput("one of V's arrays is a null pointer");
+}
+
+template void check_view(const MatrixView<float>&);
+template void check_view(const MatrixView<double>&);
+
+void refuse_entry(std::string_view name, double value, Index row, Index col, Index count) {
+  std::string what = fmt::format("a negative entry ({:g})", value);
+  if (std::isinf(value)) what = "an infinite entry";
+  if (std::isnan(value)) what = "a NaN entry";
+  throw InvalidInput(fmt::format(
+      "{} has {} at row {}, column {} (counted from 0), and {} {} in all that {} negative, NaN or "
+      "infinite{}",
+      name, what, row, col, count, count == 1 ? "entry" : "entries", count == 1 ? "is" : "are",
+      std::isnan(value) && name == "V" ? "; to leave NaN out of the loss, set missing to ignore"
+                                       : ""));
+}
+
+}  // namespace cunmf

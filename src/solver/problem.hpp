@@ -1,0 +1,71 @@
+#pragma once
+
+#include <string_view>
+
+#include "backend.hpp"
+#include "solver/buffer.hpp"
+#include "solver/transfer.hpp"
+
+namespace cunmf {
+
+// V checked, scaled into the working precision's safe range, and bound to a back end.
+template <class T>
+class Problem {
+ public:
+  enum class Values { final, replaceable };
+
+  Problem(Backend<T>& backend, const MatrixView<T>& V, const Options& options, bool both_sides,
+          Values values = Values::final);
+
+  [[nodiscard]] Backend<T>& backend() const { return backend_; }
+  // In back-end memory, and scaled.
+  [[nodiscard]] const MatrixView<T>& V() const { return bound_; }
+  // The solver sees V times this power of four.
+  [[nodiscard]] double scale() const { return scale_; }
+  // Missing::error where nothing is missing after all, since that has the faster solvers.
+  [[nodiscard]] Missing missing() const { return missing_; }
+  // Of the scaled V as it was first given.
+  [[nodiscard]] const ValueSummary& summary() const { return summary_; }
+  // In back-end memory, indexed by Summarized.
+  [[nodiscard]] ValueSummary* summaries() const { return summaries_.data(); }
+  // The scaled V's largest entry may be anywhere from 1 / reach to reach.
+  [[nodiscard]] double reach() const { return reach_; }
+  // The mean over the observed entries.
+  [[nodiscard]] double mean() const;
+
+  // Refuses a dense matrix in back-end memory that has an invalid entry.
+  ValueSummary check_factor(std::string_view name, DenseView<const T> factor, Summarized slot);
+
+  // Enqueued; the outcome of the check lands in summaries().
+  void replace_values(const T* values);
+  // Says why the control found the input invalid.
+  [[noreturn]] void refuse_replacement();
+
+  // What a Problem holds of back-end memory, short of a rescaled or sorted copy.
+  static std::size_t workspace_bytes(const MatrixView<T>& V, Memory memory);
+
+ private:
+  void stage_structure();
+  void check_structure();
+  void sort_rows();
+  void own_values(double scale);
+  ValueSummary summarize(DenseView<const T> values, bool allow_nan, Summarized slot);
+  void check_values();
+  [[noreturn]] void refuse_value(const ValueSummary& summary);
+  [[nodiscard]] Index read_index(const IndexArray& array, Index position) const;
+
+  Backend<T>& backend_;
+  MatrixView<T> given_;
+  MatrixView<T> bound_;
+  Buffer<T> values_;
+  Buffer<std::byte> offsets_;
+  Buffer<std::byte> indices_;
+  Buffer<ValueSummary> summaries_;
+  ValueSummary summary_;
+  Missing missing_;
+  double scale_ = 1;
+  double reach_ = 1;
+  bool canonical_ = true;
+};
+
+}  // namespace cunmf

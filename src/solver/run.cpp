@@ -1,0 +1,250 @@
+#include "solver/run.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <tuple>
+
+#include <cunmf/error.hpp>
+
+#include "solver/svd.hpp"
+
+namespace cunmf {
+namespace {
+
+// Few enough that a cancellation is seen soon.
+constexpr Index sweeps_per_pass = 100;
+// Under Solver::automatic a low iteration limit must not cut the last solve for W short.
+constexpr Index least_row_sweeps = 2000;
+
+// How many iterations to enqueue between looks. A look costs a GPU its queue, and a CPU nothing.
+class Pace {
+ public:
+  Pace(const Executor& executor, const Ticker& ticker)
+      : ticker_(ticker), queued_(executor.memory() == Memory::device) {}
+
+  Index next() {
+    if (!queued_) return 1;
+    const double now = ticker_.seconds();
+    if (chunk_ == 0 || (now - last_ < 2e-3 && chunk_ < 32)) chunk_ = std::max<Index>(1, 2 * chunk_);
+    last_ = now;
+    return chunk_;
+  }
+
+ private:
+  const Ticker& ticker_;
+  bool queued_;
+  Index chunk_ = 0;
+  double last_ = 0;
+};
+
+// A fit's progress falls about as a power of the iteration, from near 1 / tolerance times what
+// the stop rule allows.
+double fraction_done(const FitState& state, const Options& options) {
+  const double by_limit =
+      static_cast<double>(state.iterations) / std::max<double>(1, options.max_iterations);
+  const double by_progress = state.remaining > 0 ? 1 / std::sqrt(state.remaining) : 0;
+  return std::min(1.0, std::max(by_limit, by_progress));
+}
+
+template <class T>
+int choose_batch(Problem<T>& problem, int k, const Options& options) {
+  if (options.restarts == 1) return 1;
+  const Backend<T>& backend = problem.backend();
+  const Workload one =
+      Factorization<T>::workload(backend.padding(), options, problem.missing(), k, 1);
+  const std::size_t bytes = Factorization<T>::workspace_bytes(
+      backend.padding(), one, problem.V().rows, problem.V().cols, options);
+  return static_cast<int>(std::clamp<Index>(backend.batch_size(k, bytes), 1, options.restarts));
+}
+
+// The restart with the least objective so far, the earliest among equals.
+template <class T>
+class BestFit {
+ public:
+  BestFit(Problem<T>& problem, int k, Index restarts, Report& report)
+      : backend_(problem.backend()), k_(k), report_(report) {
+    if (restarts == 1) return;
+    W_ = TallBuffer<T>(backend_, problem.V().rows, k);
+    Ht_ = TallBuffer<T>(backend_, problem.V().cols, k);
+    report.restart_losses.assign(restarts, NAN);
+  }
+
+  void consider(Index restart, Factorization<T>& factors, int fit, const FitState& state) {
+    if (is_saving()) report_.restart_losses[restart] = factors.reported_loss(state.loss);
+    if (found_ && std::tie(state.objective, restart) >= std::tie(state_.objective, restart_))
+      return;
+    found_ = true;
+    state_ = state;
+    restart_ = restart;
+    report_.best_restart = restart;
+    report_.iterations = state.iterations;
+    report_.stop_reason = stop_reason(state.status);
+    report_.history = factors.history(state, fit);
+    if (!is_saving()) return;
+    backend_.copy_matrix(W_.columns(0, k_), factors.factor(Side::w, fit), 1);
+    backend_.copy_matrix(Ht_.columns(0, k_), factors.factor(Side::h, fit), 1);
+  }
+
+  void restore(Factorization<T>& factors) {
+    backend_.copy_matrix(factors.factor(Side::w), W_.columns(0, k_), 1);
+    backend_.copy_matrix(factors.factor(Side::h), Ht_.columns(0, k_), 1);
+    factors.begin();
+  }
+
+ private:
+  [[nodiscard]] bool is_saving() const { return W_.data() != nullptr; }
+
+  Backend<T>& backend_;
+  int k_;
+  Report& report_;
+  TallBuffer<T> W_;
+  TallBuffer<T> Ht_;
+  FitState state_;
+  Index restart_ = 0;
+  bool found_ = false;
+};
+
+}  // namespace
+
+StopReason stop_reason(FitStatus status) {
+  switch (status) {
+    case FitStatus::converged:
+      return StopReason::converged;
+    case FitStatus::iteration_limit:
+      return StopReason::iteration_limit;
+    case FitStatus::precision_limit:
+      return StopReason::precision_limit;
+    default:
+      return StopReason::running;
+  }
+}
+
+template <class T>
+std::unique_ptr<Factorization<T>> run_fits(Problem<T>& problem, Starter<T>& starter, int k,
+                                           const Options& options, Ticker& ticker,
+                                           const FitVisitor<T>& visit) {
+  const int places = choose_batch(problem, k, options);
+  auto factors = std::make_unique<Factorization<T>>(problem, options, k, places, starter.scales());
+  constexpr Index vacant = -1;
+  std::vector<Index> restart_at(places);
+  Index started = 0;
+  for (int fit = 0; fit < places; ++fit) {
+    restart_at[fit] = started++;
+    starter.fill(*factors, fit, restart_at[fit], ticker);
+  }
+  factors->begin(0, places);
+
+  Pace pace(problem.backend(), ticker);
+  Progress& progress = ticker.progress;
+  Index finished = 0;
+  while (finished < options.restarts) {
+    if (!ticker.cancelled()) factors->iterate(pace.next());
+    const std::vector<FitState> states = factors->poll();
+    double partly_done = 0;
+    for (int fit = 0; fit < places; ++fit) {
+      if (restart_at[fit] == vacant) continue;
+      const FitState& state = states[fit];
+      factors->check(state, fit);
+      progress.iteration = state.iterations;
+      progress.loss = factors->reported_loss(state.loss);
+      if (state.status == FitStatus::running) {
+        partly_done += fraction_done(state, options);
+        continue;
+      }
+      visit(restart_at[fit], *factors, fit, state);
+      ++finished;
+      restart_at[fit] = started < options.restarts ? started++ : vacant;
+      if (restart_at[fit] == vacant) continue;
+      starter.fill(*factors, fit, restart_at[fit], ticker);
+      factors->begin(fit, 1);
+    }
+    progress.fits_done = finished;
+    progress.fraction = std::max(progress.fraction, (static_cast<double>(finished) + partly_done) /
+                                                        static_cast<double>(options.restarts));
+    if (ticker.tick()) continue;
+    if (finished == 0) visit(restart_at[0], *factors, 0, states[0]);
+    break;
+  }
+  return factors;
+}
+
+template <class T>
+FitState run_rows(Factorization<T>& factors, Executor& executor, const Options& options,
+                  Ticker& ticker) {
+  const bool automatic = options.solver == Solver::automatic;
+  factors.begin_rows(std::max(options.max_iterations, automatic ? least_row_sweeps : 0),
+                     sweeps_per_pass);
+  Pace pace(executor, ticker);
+  FitState state;
+  do {
+    factors.iterate_rows(pace.next());
+    state = factors.poll().front();
+  } while (state.status == FitStatus::running && ticker.tick());
+  factors.end_rows();
+  return state;
+}
+
+template <class T>
+Report solve(Problem<T>& problem, int k, const Options& options, const Start<T>& start,
+             DenseView<T> W, DenseView<T> H, Ticker& ticker) {
+  Backend<T>& backend = problem.backend();
+  if (options.svd_error && problem.missing() != Missing::error) {
+    throw InvalidOption("the SVD's error needs a V with no missing entries");
+  }
+  Report report;
+  Starter<T> starter(problem, k, options, start);
+  const auto single_fit = [&] {
+    return std::make_unique<Factorization<T>>(problem, options, k, 1, starter.scales());
+  };
+
+  std::unique_ptr<Factorization<T>> factors;
+  FitState state;
+  if (solves_rows_only(start, k, options)) {
+    factors = single_fit();
+    starter.fill(*factors, 0, 0, ticker);
+    factors->begin();
+    state = run_rows(*factors, backend, options, ticker);
+    report.iterations = state.iterations;
+    report.stop_reason = stop_reason(state.status);
+  } else {
+    BestFit<T> best(problem, k, options.restarts, report);
+    factors = run_fits<T>(problem, starter, k, options, ticker,
+                          [&](Index restart, Factorization<T>& batch, int fit, const FitState& at) {
+                            best.consider(restart, batch, fit, at);
+                          });
+    if (options.restarts > 1) {
+      factors.reset();
+      factors = single_fit();
+      best.restore(*factors);
+    }
+    // Ending as transform() does makes the two agree on the training rows.
+    const bool ends_by_rows =
+        options.solver == Solver::automatic && report.iterations > 0 && !ticker.cancelled();
+    state = ends_by_rows ? run_rows(*factors, backend, options, ticker) : factors->poll().front();
+  }
+
+  factors->measure(state, report);
+  if (report.restart_losses.empty()) report.restart_losses.resize(1);
+  report.restart_losses[report.best_restart] = report.loss;
+  if (options.svd_error && !ticker.cancelled()) {
+    // The fit has rank k too, so its error bounds the estimate.
+    report.svd_relative_error =
+        std::min(svd_errors(problem, k, ticker).back(), report.relative_error);
+  }
+  if (ticker.cancelled()) report.stop_reason = StopReason::cancelled;
+  factors->write(W, H);
+  backend.wait();
+  report.device = backend.name();
+  return report;
+}
+
+#define CUNMF_INSTANTIATE(T)                                                             \
+  template std::unique_ptr<Factorization<T>> run_fits(                                   \
+      Problem<T>&, Starter<T>&, int, const Options&, Ticker&, const FitVisitor<T>&);     \
+  template FitState run_rows(Factorization<T>&, Executor&, const Options&, Ticker&);     \
+  template Report solve(Problem<T>&, int, const Options&, const Start<T>&, DenseView<T>, \
+                        DenseView<T>, Ticker&)
+CUNMF_INSTANTIATE(float);
+CUNMF_INSTANTIATE(double);
+
+}  // namespace cunmf

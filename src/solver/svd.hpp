@@ -1,0 +1,35 @@
+// A truncated SVD by randomized subspace iteration (Halko, Martinsson and Tropp 2011), from the
+// same two products as the solver.
+#pragma once
+
+#include <vector>
+
+#include "solver/buffer.hpp"
+#include "solver/problem.hpp"
+#include "solver/ticker.hpp"
+
+namespace cunmf {
+
+template <class T>
+struct Svd {
+  std::vector<double> values;  // min(k, m, n) of them, falling
+  TallBuffer<T> left;          // m × values.size()
+  TallBuffer<T> right;         // n × values.size()
+};
+
+// How many directions are iterated for rank k.
+int svd_width(Index rows, Index cols, int k);
+
+// A few iterations: enough for a start.
+template <class T>
+Svd<T> rough_svd(Problem<T>& problem, int k, std::uint64_t seed, Ticker& ticker);
+
+// The relative errors of the SVD at ranks 1 to k, iterated until they settle.
+template <class T>
+std::vector<double> svd_errors(Problem<T>& problem, int k, Ticker& ticker);
+
+// The diagonal of FᵀF.
+template <class T>
+std::vector<double> column_squares(Backend<T>& backend, Tall<const T> F);
+
+}  // namespace cunmf

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <chrono>
+
+#include <cunmf/options.hpp>
+
+namespace cunmf {
+
+// Calls Options::progress at a steady rate, and remembers a cancellation.
+class Ticker {
+ public:
+  explicit Ticker(const Options& options) : callback_(options.progress) {
+    progress.max_iterations = options.max_iterations;
+    progress.fits = options.restarts;
+  }
+
+  // Whether to go on.
+  bool tick() {
+    if (!callback_ || cancelled_) return !cancelled_;
+    progress.seconds = seconds();
+    if (progress.seconds >= next_call_) {
+      next_call_ = progress.seconds + 0.05;
+      cancelled_ = !callback_(progress);
+    }
+    return !cancelled_;
+  }
+
+  [[nodiscard]] bool cancelled() const { return cancelled_; }
+
+  [[nodiscard]] double seconds() const {
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - began_).count();
+  }
+
+  Progress progress;
+
+ private:
+  std::function<bool(const Progress&)> callback_;
+  std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
+  double next_call_ = 0;
+  bool cancelled_ = false;
+};
+
+}  // namespace cunmf
