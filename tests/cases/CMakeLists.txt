@@ -1,0 +1,20 @@
+cunmf_dependency(nlohmann_json 3.11 https://github.com/nlohmann/json.git v3.11.3)
+
+foreach(example three-by-three.json twelve-terms.json)
+  file(READ ${example} text)
+  file(CONFIGURE OUTPUT ${example}.inc CONTENT "R\"json(${text})json\"" @ONLY)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${example})
+endforeach()
+
+# Linked once with the real CUDA back end, here, and once with the simulated device.
+set(cases agreement_test.cpp arrays_test.cpp numbers_test.cpp properties_test.cpp
+  worked_examples_test.cpp)
+add_library(cunmf_cases OBJECT support.cpp ${cases})
+target_include_directories(cunmf_cases PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(cunmf_cases PUBLIC cunmf_core GTest::gtest_main PRIVATE nlohmann_json::nlohmann_json)
+set_source_files_properties(${cases} PROPERTIES COMPILE_OPTIONS -O0)  # slow to optimise, quick to run
+set_source_files_properties(support.cpp PROPERTIES COMPILE_OPTIONS -O1)
+
+add_executable(cunmf_tests)
+target_link_libraries(cunmf_tests PRIVATE cunmf_cases cunmf_core cunmf_cuda)
+add_test(NAME cases COMMAND cunmf_tests --gtest_brief=1)
