@@ -1,0 +1,34 @@
+# The package is assembled in <build>/python/cunmf, so PYTHONPATH=<build>/python imports it.
+if(NOT SKBUILD AND NOT DEFINED Python_EXECUTABLE AND EXISTS ${PROJECT_SOURCE_DIR}/.venv/bin/python)
+  set(Python_EXECUTABLE ${PROJECT_SOURCE_DIR}/.venv/bin/python)
+endif()
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+
+set(package ${PROJECT_BINARY_DIR}/python/cunmf)
+nanobind_add_module(cunmf_python NB_SUPPRESS_WARNINGS NB_DOMAIN cunmf
+  arrays.cpp files.cpp fits.cpp module.cpp)
+target_compile_definitions(cunmf_python PRIVATE CUNMF_PYTHON_VERSION="${PROJECT_VERSION}")
+target_link_libraries(cunmf_python PRIVATE cunmf cunmf_io)
+set_target_properties(cunmf_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
+
+file(GLOB sources CONFIGURE_DEPENDS cunmf/*.py cunmf/*.pyi cunmf/py.typed)
+file(MAKE_DIRECTORY ${package})
+foreach(source IN LISTS sources)
+  cmake_path(GET source FILENAME name)
+  file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
+endforeach()
+if(CUNMF_CLI)
+  add_custom_command(TARGET cunmf_python POST_BUILD
+    COMMAND ${CMAKE_COMMAND} -E create_symlink $<TARGET_FILE:cunmf_cli> ${package}/cunmf)
+endif()
+
+# A wheel holds the extension, the library and the command side by side.
+if(SKBUILD)
+  set_target_properties(cunmf_python cunmf_cli PROPERTIES INSTALL_RPATH $ORIGIN)
+  install(TARGETS cunmf_python cunmf_cli DESTINATION cunmf COMPONENT python)
+  install(FILES $<TARGET_FILE:cunmf> DESTINATION cunmf RENAME $<TARGET_SONAME_FILE_NAME:cunmf>
+    COMPONENT python)
+endif()

@@ -1,0 +1,29 @@
+"""The library's exceptions, each also the built-in kind that scikit-learn's users catch."""
+
+
+class Error(Exception):
+    """Base of everything that cunmf raises."""
+
+
+class InvalidOption(Error, ValueError):
+    """A parameter is out of range, or does not go with another."""
+
+
+class InvalidInput(Error, ValueError):
+    """A matrix or file is negative, not finite, mis-shaped or malformed."""
+
+
+class DeviceError(Error, RuntimeError):
+    """The GPU is missing, or a CUDA call failed."""
+
+
+class OutOfDeviceMemory(DeviceError, MemoryError):
+    """The GPU has too little memory. The message gives the bytes needed and free."""
+
+
+class DeadComponentWarning(UserWarning):
+    """Some components add nothing to the model."""
+
+
+class RankAtEdgeWarning(UserWarning):
+    """A better rank may lie outside those that were tried."""

@@ -1,0 +1,232 @@
+"""Many fits at once: consensus components, and the choice of k."""
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal, Unpack
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _core
+from ._errors import Error, InvalidInput, InvalidOption, RankAtEdgeWarning
+from ._estimator import NMF
+from ._feedback import progress_bar, warn_about
+from ._inputs import Input, labels_of
+from ._options import Parameters, choice, integer, make_options, real
+from ._pickling import Versioned
+from ._results import Factorization, Floats
+from ._spaces import NUMPY, Array, Space, space_of
+
+OUTLIER_THRESHOLD = _core.default_outlier_threshold
+RESTARTS = 20
+
+_HOLD_OUTS = {
+    "auto": _core.HoldOut.automatic,
+    "thinning": _core.HoldOut.thinning,
+    "blocks": _core.HoldOut.blocks,
+}
+_SCORES = ("k", "held_out", "stability", "training_error", "svd_error")
+_REPORTED = ("loss", "relative_error", "history", "iterations", "stop_reason", "device")
+
+
+def _prepare(
+    X: Any, n_init: int, parameters: Parameters
+) -> tuple[NMF, Space, Input, _core.Options]:
+    """These calls read X on the host, though their fits may run on the GPU that it came from."""
+    model = NMF(**parameters)
+    if model.init == "custom":
+        raise InvalidOption("init='custom' gives one start, and restarts need many")
+    V = Input(X)
+    options = model._options(V, n_init)
+    return model, V.space, V if V.space is NUMPY else Input(V.to_host()), options
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class ComponentPool(Versioned):
+    """The components of many restarts, from which a consensus can be drawn at any threshold."""
+
+    n_components: int
+    components: Floats
+    """One row of unit length for each component of each restart; zero if it died."""
+    distances: Floats
+    """Each row's mean distance to its nearest neighbours. The outlier threshold applies to it."""
+    losses: Floats
+    """One for each restart."""
+    X: Any
+    """The matrix, on the host. It is the caller's own unless that needed converting."""
+    row_labels: list[str] | None
+    column_labels: list[str] | None
+    parameters: dict[str, Any]
+    like: Array
+    """An empty array of the kind in which results are returned."""
+
+    def consensus(self, outlier_threshold: float = OUTLIER_THRESHOLD) -> "Consensus":
+        """Drops outliers, clusters the rest, takes medians and fits W. It runs no restarts."""
+        threshold = real("outlier_threshold", outlier_threshold)
+        options = self._options()
+        W, H, report, agreement = _core.consensus(
+            Input(self.X).lend(NUMPY),
+            self.n_components,
+            self.components,
+            self.distances,
+            self.losses,
+            options,
+            threshold,
+        )
+        warn_about(report, options)
+        space = space_of(self.like)
+        return Consensus(
+            W=space.from_numpy(W),
+            H=space.from_numpy(H),
+            row_labels=self.row_labels,
+            column_labels=self.column_labels,
+            report={name: getattr(report, name) for name in _REPORTED},
+            outlier_threshold=threshold,
+            pool=self,
+            **agreement,
+        )
+
+    def _options(self) -> _core.Options:
+        options = make_options(vars(NMF(**self.parameters)), space_of(self.like))
+        options.seed = self.parameters["random_state"]
+        options.init = _core.Init.automatic
+        return options
+
+    def __repr__(self) -> str:
+        return f"ComponentPool({len(self.losses)} restarts, n_components={self.n_components})"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Consensus(Factorization):
+    """The components that restarts agree on, as H's rows of unit length, and W fitted to them."""
+
+    stability: Floats
+    """From 0 to 1: the share of restarts that found a component, times their cosine to it."""
+    silhouette: float
+    clusters: NDArray[np.int64]
+    """For each of the pool's components, its row of H, or -1 for an outlier."""
+    outlier_threshold: float
+    pool: ComponentPool
+
+    def with_threshold(self, outlier_threshold: float) -> "Consensus":
+        """The consensus of the same restarts at another threshold."""
+        return self.pool.consensus(outlier_threshold)
+
+    def refit(self, X: Any) -> Array:
+        """H for other columns of the same rows, such as every gene, with W held fixed."""
+        rows = labels_of(X)[0]
+        if rows and self.row_labels and rows != self.row_labels:
+            raise InvalidInput("X's rows are not those of the consensus, in the same order")
+        model, space, V, _ = _prepare(X, 1, self.pool.parameters)  # type: ignore[arg-type]
+        options = self.pool._options()
+        W = Input(self.W, "W", V.dtype)
+        with progress_bar(model.verbose, "refit") as show:
+            H, report = _core.refit_components(V.lend(NUMPY), W.lend(NUMPY), options, show)
+        warn_about(report, options)
+        return space.from_numpy(H)
+
+
+def pool_components(
+    X: Any, n_components: int, *, n_init: int = RESTARTS, **parameters: Unpack[Parameters]
+) -> ComponentPool:
+    """Runs the restarts of a consensus. The keywords are those of NMF."""
+    k = integer("n_components", n_components)
+    model, space, V, options = _prepare(X, n_init, parameters)
+    with progress_bar(model.verbose, "restarts") as show:
+        components, distances, losses = _core.pool_components(V.lend(NUMPY), k, options, show)
+    row_labels, column_labels = labels_of(X)
+    return ComponentPool(
+        n_components=k,
+        components=components,
+        distances=distances,
+        losses=losses,
+        X=V.to_host(),
+        row_labels=row_labels,
+        column_labels=column_labels,
+        parameters={**parameters, "random_state": options.seed},
+        like=space.from_numpy(np.empty(0, np.float32)),
+    )
+
+
+def consensus(
+    X: Any,
+    n_components: int,
+    *,
+    n_init: int = RESTARTS,
+    outlier_threshold: float = OUTLIER_THRESHOLD,
+    **parameters: Unpack[Parameters],
+) -> Consensus:
+    """The components that `n_init` random restarts agree on (Kotliar et al. 2019).
+
+    The keywords are those of NMF. If the threshold leaves too few components, the error's `pool`
+    attribute holds the restarts.
+    """
+    real("outlier_threshold", outlier_threshold)
+    pool = pool_components(X, n_components, n_init=n_init, **parameters)
+    try:
+        return pool.consensus(outlier_threshold)
+    except Error as error:
+        vars(error)["pool"] = pool
+        error.add_note("The restarts are kept: call this error's pool.consensus(threshold).")
+        raise
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RankSurvey(Versioned):
+    """Scores for each rank, and the rank that they recommend."""
+
+    best: int
+    plateau: tuple[int, int]
+    """The first and last ranks around `best` that do nearly as well."""
+    at_edge: bool
+    """A better rank may lie outside those that were tried."""
+    method: str
+    """"thinning" or "blocks"."""
+    rule: str
+    """How `best` was chosen."""
+    table: dict[str, NDArray[Any]] = field(repr=False)
+    """Columns k, held_out, stability, training_error and svd_error; pandas.DataFrame takes it."""
+
+    def __str__(self) -> str:
+        lines = ["".join(f"{name:>16}" for name in self.table)[12:]]
+        for k, *scores in zip(*self.table.values(), strict=True):
+            lines.append(f"{k:>4}" + "".join(f"{score:>16.7g}" for score in scores))
+        first, last = self.plateau
+        lines.append(f"Recommended k: {self.best}, on a plateau from {first} to {last}.")
+        return "\n".join([*lines, self.rule])
+
+
+def select_rank(
+    X: Any,
+    ranks: Iterable[int],
+    *,
+    n_init: int = 3,
+    method: Literal["auto", "thinning", "blocks"] = "auto",
+    **parameters: Unpack[Parameters],
+) -> RankSurvey:
+    """Recommends a rank by the error on held-out data. The keywords are those of NMF.
+
+    "auto" thins counts and fits KL, and holds out blocks of other data. Pass counts unweighted.
+    """
+    if not isinstance(ranks, Iterable):
+        raise InvalidOption(f"ranks must be several ranks, such as range(2, 21); got {ranks!r}")
+    wanted = [integer("each of ranks", k) for k in ranks]
+    hold_out = choice("method", method, _HOLD_OUTS)
+    model, _, V, options = _prepare(X, n_init, parameters)
+    with progress_bar(model.verbose, "ranks") as show:
+        survey = _core.select_rank(V.lend(NUMPY), wanted, options, hold_out, show)
+    if survey.at_edge:
+        warnings.warn(
+            f"The best rank, {survey.best}, is at the edge of those tried. Widen the range.",
+            RankAtEdgeWarning,
+            stacklevel=2,
+        )
+    return RankSurvey(
+        best=survey.best,
+        plateau=(survey.plateau_first, survey.plateau_last),
+        at_edge=survey.at_edge,
+        method=survey.method.name,
+        rule=survey.rule,
+        table={name: np.array([getattr(s, name) for s in survey.scores]) for name in _SCORES},
+    )

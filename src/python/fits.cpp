@@ -1,0 +1,204 @@
+// The library's blocking calls, run without the GIL.
+#include <exception>
+#include <utility>
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <cunmf/cunmf.hpp>
+
+#include "python/arrays.hpp"
+
+namespace cunmf::python {
+namespace {
+
+using namespace nb::literals;
+
+// Python's signal handlers run only when asked, so the progress callback asks. What they or
+// `on_progress` raise cancels the call, and is raised once the library has wound down.
+template <class Call>
+auto interruptible(Options options, nb::handle on_progress, const Call& call) {
+  std::exception_ptr raised;
+  options.progress = [&](const Progress& progress) {
+    const nb::gil_scoped_acquire gil;
+    if (raised) return false;
+    try {
+      if (PyErr_CheckSignals() != 0) throw nb::python_error();
+      if (!on_progress.is_none()) on_progress(Progress(progress));
+    } catch (...) {
+      raised = std::current_exception();
+    }
+    return !raised;
+  };
+  try {
+    auto result = [&] {
+      const nb::gil_scoped_release no_gil;
+      return call(options);
+    }();
+    if (!raised) return result;
+  } catch (...) {
+    if (!raised) throw;
+  }
+  std::rethrow_exception(raised);
+}
+
+Report fit(const Matrix& V, const Matrix& W, const Matrix& H, const Options& options,
+           const Matrix* start_w, const Matrix* start_h, nb::handle on_progress) {
+  return in_precision_of(V, [&]<class T>(T) {
+    Start<T> start;
+    if (start_w != nullptr) start.W = start_w->dense<T>();
+    if (start_h != nullptr) start.H = start_h->dense<T>();
+    return interruptible(options, on_progress, [&](const Options& watched) {
+      return fit_into(V.view<T>(), W.output<T>(), H.output<T>(), watched, start);
+    });
+  });
+}
+
+Report transform(const Matrix& V, const Matrix& H, const Matrix& W, const Options& options,
+                 nb::handle on_progress) {
+  return in_precision_of(V, [&]<class T>(T) {
+    return interruptible(options, on_progress, [&](const Options& watched) {
+      return transform_into(V.view<T>(), H.dense<T>(), W.output<T>(), watched);
+    });
+  });
+}
+
+nb::dict canonical_form(const Matrix& W, const Matrix& H) {
+  Canonical form = in_precision_of(H, [&]<class T>(T) {
+    const nb::gil_scoped_release no_gil;
+    return canonical(W.dense<T>(), H.dense<T>());
+  });
+  nb::dict fields;
+  fields["weights"] = to_numpy(std::move(form.weights));
+  fields["order"] = to_numpy(std::move(form.order));
+  fields["column_profiles"] = to_numpy(std::move(form.column_profiles));
+  fields["row_profiles"] = to_numpy(std::move(form.row_profiles));
+  fields["row_proportions"] = to_numpy(std::move(form.row_proportions));
+  fields["column_proportions"] = to_numpy(std::move(form.column_proportions));
+  return fields;
+}
+
+using Doubles = nb::ndarray<const double, nb::c_contig, nb::device::cpu>;
+
+std::vector<double> to_vector(const Doubles& array) {
+  return {array.data(), array.data() + array.size()};
+}
+
+DenseMatrix<double> to_matrix(const Doubles& array) {
+  if (array.ndim() != 2) throw InvalidInput("components must be a matrix");
+  DenseMatrix<double> matrix;
+  matrix.rows = static_cast<Index>(array.shape(0));
+  matrix.cols = static_cast<Index>(array.shape(1));
+  matrix.values = to_vector(array);
+  return matrix;
+}
+
+std::vector<std::vector<Index>> top_of_each(const Doubles& array, Index count) {
+  const DenseMatrix<double> profiles = to_matrix(array);
+  std::vector<std::vector<Index>> tops(profiles.rows);
+  for (Index row = 0; row < profiles.rows; ++row) tops[row] = top_entries(profiles, row, count);
+  return tops;
+}
+
+nb::tuple pool(const Matrix& V, Index k, const Options& options, nb::handle on_progress) {
+  ComponentPool made = in_precision_of(V, [&]<class T>(T) {
+    return interruptible(options, on_progress, [&](const Options& watched) {
+      return pool_components(V.view<T>(), k, watched);
+    });
+  });
+  return nb::make_tuple(to_numpy(std::move(made.components)), to_numpy(std::move(made.distances)),
+                        to_numpy(std::move(made.losses)));
+}
+
+nb::tuple agree(const Matrix& V, Index k, const Doubles& components, const Doubles& distances,
+                const Doubles& losses, const Options& options, double outlier_threshold) {
+  const ComponentPool pooled{k, to_matrix(components), to_vector(distances), to_vector(losses)};
+  return in_precision_of(V, [&]<class T>(T) {
+    Consensus<T> result = interruptible(options, nb::none(), [&](const Options& watched) {
+      return consensus(V.view<T>(), pooled, watched, outlier_threshold);
+    });
+    nb::dict fields;
+    fields["stability"] = to_numpy(std::move(result.stability));
+    fields["silhouette"] = result.silhouette;
+    fields["clusters"] = to_numpy(std::move(result.clusters));
+    return nb::make_tuple(to_numpy(std::move(result.W)), to_numpy(std::move(result.H)),
+                          Report(static_cast<const Report&>(result)), fields);
+  });
+}
+
+nb::tuple refit(const Matrix& V, const Matrix& W, const Options& options, nb::handle on_progress) {
+  return in_precision_of(V, [&]<class T>(T) {
+    Result<T> result = interruptible(options, on_progress, [&](const Options& watched) {
+      return refit_components(V.view<T>(), W.dense<T>(), watched);
+    });
+    return nb::make_tuple(to_numpy(std::move(result.H)),
+                          Report(static_cast<const Report&>(result)));
+  });
+}
+
+RankSurvey survey(const Matrix& V, const std::vector<Index>& ranks, const Options& options,
+                  HoldOut method, nb::handle on_progress) {
+  return in_precision_of(V, [&]<class T>(T) {
+    return interruptible(options, on_progress, [&](const Options& watched) {
+      return select_rank(V.view<T>(), ranks, watched, method);
+    });
+  });
+}
+
+void bind_results(nb::module_& module) {
+  nb::class_<Progress>(module, "Progress")
+      .def_ro("iteration", &Progress::iteration)
+      .def_ro("loss", &Progress::loss)
+      .def_ro("fits_done", &Progress::fits_done)
+      .def_ro("fits", &Progress::fits)
+      .def_ro("fraction", &Progress::fraction);
+  nb::class_<Report>(module, "Report")
+      .def_ro("loss", &Report::loss)
+      .def_ro("relative_error", &Report::relative_error)
+      .def_ro("svd_relative_error", &Report::svd_relative_error)
+      .def_ro("iterations", &Report::iterations)
+      .def_ro("dead_components", &Report::dead_components)
+      .def_ro("device", &Report::device)
+      .def_ro("device_reason", &Report::device_reason)
+      .def_prop_ro("stop_reason", [](const Report& r) { return to_string(r.stop_reason); })
+      .def_prop_ro("history", [](const Report& r) { return to_numpy(r.history); })
+      .def_prop_ro("restart_losses", [](const Report& r) { return to_numpy(r.restart_losses); });
+  nb::enum_<HoldOut>(module, "HoldOut")
+      .value("automatic", HoldOut::automatic)
+      .value("thinning", HoldOut::thinning)
+      .value("blocks", HoldOut::blocks);
+  nb::class_<RankScore>(module, "RankScore")
+      .def_ro("k", &RankScore::k)
+      .def_ro("held_out", &RankScore::held_out)
+      .def_ro("stability", &RankScore::stability)
+      .def_ro("training_error", &RankScore::training_error)
+      .def_ro("svd_error", &RankScore::svd_error);
+  nb::class_<RankSurvey>(module, "RankSurvey")
+      .def_ro("scores", &RankSurvey::scores)
+      .def_ro("best", &RankSurvey::best)
+      .def_ro("plateau_first", &RankSurvey::plateau_first)
+      .def_ro("plateau_last", &RankSurvey::plateau_last)
+      .def_ro("at_edge", &RankSurvey::at_edge)
+      .def_ro("method", &RankSurvey::method)
+      .def_ro("rule", &RankSurvey::rule);
+}
+
+}  // namespace
+
+void bind_fits(nb::module_& module) {
+  bind_results(module);
+  module.attr("default_outlier_threshold") = default_outlier_threshold;
+  const auto progress = "on_progress"_a.none();
+  module.def("fit", &fit, "V"_a, "W"_a, "H"_a, "options"_a, "start_w"_a.none(), "start_h"_a.none(),
+             progress);
+  module.def("transform", &transform, "V"_a, "H"_a, "W"_a, "options"_a, progress);
+  module.def("canonical", &canonical_form);
+  module.def("top_entries", &top_of_each);
+  module.def("pool_components", &pool, "V"_a, "k"_a, "options"_a, progress);
+  module.def("consensus", &agree);
+  module.def("refit_components", &refit, "V"_a, "W"_a, "options"_a, progress);
+  module.def("select_rank", &survey, "V"_a, "ranks"_a, "options"_a, "method"_a, progress);
+}
+
+}  // namespace cunmf::python
