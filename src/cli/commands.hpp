@@ -1,0 +1,63 @@
+// The subcommands, and the arguments that main.cpp parses for them.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <cunmf/options.hpp>
+#include <cunmf/survey.hpp>
+
+#include "io/read.hpp"
+#include "io/terms.hpp"
+
+namespace cunmf::cli {
+
+enum class Precision { automatic, f32, f64 };
+enum class Table { proportions, components, weights, W, H };
+
+struct Arguments {
+  std::string input;
+  std::string result;  ///< a folder to read
+  std::string output;
+
+  io::ReadOptions reading;
+  std::string row_labels;
+  std::string column_labels;
+  io::Documents documents = io::Documents::rows;
+  Precision precision = Precision::automatic;
+  bool tfidf = false;
+  bool absent_as_zero = false;
+
+  Options options;
+  std::optional<Missing> missing;  ///< unset: refuse NaN, or in a transform do as the fit did
+  std::optional<Index> restarts;   ///< unset: as many as the command needs
+  Index k = 0;
+  std::string init_w;
+  std::string init_h;
+  std::string trace;
+  bool consensus = false;
+  double outlier_threshold = default_outlier_threshold;
+
+  std::vector<Index> ranks;
+  HoldOut hold_out = HoldOut::automatic;
+
+  Index top = 10;
+  Table table = Table::proportions;
+  bool quiet = false;
+};
+
+inline constexpr Index consensus_restarts = 20;
+inline constexpr Index survey_restarts = 3;
+
+void run_fit(const Arguments& arguments);
+void run_transform(const Arguments& arguments);
+void run_rank(const Arguments& arguments);
+void run_topics(const Arguments& arguments);
+void run_export(const Arguments& arguments);
+void run_info();
+
+void print_summary(const Report& report, Index k, const Options& options);
+void print_survey(const RankSurvey& survey);
+
+}  // namespace cunmf::cli

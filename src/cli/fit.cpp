@@ -1,0 +1,295 @@
+// The commands that read a matrix and call a solver: fit, transform and rank.
+#include <filesystem>
+#include <type_traits>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include <cunmf/cunmf.hpp>
+
+#include "cli/commands.hpp"
+#include "cli/console.hpp"
+#include "io/result_folder.hpp"
+
+namespace cunmf::cli {
+namespace {
+
+namespace fs = std::filesystem;
+using io::Dataset;
+using io::Documents;
+
+template <class T>
+Dataset<T> read_input(const Arguments& arguments, const Options& options) {
+  io::ReadOptions reading = arguments.reading;
+  reading.allow_missing = options.missing != Missing::error;
+  reading.threads = options.threads;
+  Dataset<T> data = io::read<T>(arguments.input, reading);
+  if (!arguments.row_labels.empty()) {
+    data.row_labels = io::read_labels(arguments.row_labels, data.view().rows, "rows");
+  }
+  if (!arguments.column_labels.empty()) {
+    data.column_labels = io::read_labels(arguments.column_labels, data.view().cols, "columns");
+  }
+  return data;
+}
+
+// Calls run(Dataset<float>), or run(Dataset<double>) where float is not enough.
+template <class Run>
+void with_input(const Arguments& arguments, const Options& options, Precision precision, Run run) {
+  if (precision == Precision::automatic && options.device == Device::reference) {
+    precision = Precision::f64;
+  }
+  if (precision != Precision::f64) {
+    try {
+      return run(read_input<float>(arguments, options));
+    } catch (const io::NeedsDouble&) {
+      if (precision == Precision::f32) throw;
+      note("some values are outside the range of float32, so this runs in float64");
+    }
+  }
+  run(read_input<double>(arguments, options));
+}
+
+template <class T>
+void tell_notes(const Dataset<T>& data) {
+  for (const std::string& text : data.notes) note(text);
+}
+
+template <class T>
+std::vector<double> weigh_by_tfidf(Dataset<T>& data, Documents documents) {
+  std::vector<double> idf = io::inverse_document_frequencies(data, documents);
+  io::apply_tfidf(data, documents, idf);
+  return idf;
+}
+
+template <class T, class From>
+DenseMatrix<T> copy_of(DenseView<const From> view) {
+  DenseMatrix<T> copy(view.rows, view.cols);
+  for (Index row = 0; row < view.rows; ++row) {
+    for (Index col = 0; col < view.cols; ++col) copy(row, col) = static_cast<T>(view(row, col));
+  }
+  return copy;
+}
+
+template <class T>
+DenseMatrix<T> read_start(const std::string& path) {
+  if (path.empty()) return {};
+  Dataset<T> factor = io::read<T>(path);
+  if (auto* dense = std::get_if<DenseMatrix<T>>(&factor.matrix)) return std::move(*dense);
+  const auto& sparse = std::get<SparseMatrix<T>>(factor.matrix);
+  DenseMatrix<T> dense(sparse.rows, sparse.cols);
+  for (Index row = 0; row < sparse.rows; ++row) {
+    for (Index at = sparse.offsets[row]; at < sparse.offsets[row + 1]; ++at) {
+      dense(row, sparse.indices[at]) = sparse.values[at];
+    }
+  }
+  return dense;
+}
+
+Options transposed(Options options) {
+  std::swap(options.alpha_w, options.alpha_h);
+  options.order = options.order == Order::h_first ? Order::w_first : Order::h_first;
+  return options;
+}
+
+// The library's transform and consensus take documents as rows. Where they are columns, `solve`
+// gets the transposed problem, Vᵀ ≈ HᵀWᵀ, and its result is turned back.
+template <class T, class Solve>
+Result<T> solve_by_documents(MatrixView<T> V, Documents documents, const Options& options,
+                             Solve solve) {
+  if (documents == Documents::rows) return solve(V, options);
+  Result<T> result = solve(V.transposed(), transposed(options));
+  DenseMatrix<T> W = copy_of<T, T>(result.H.view().transposed());
+  result.H = copy_of<T, T>(result.W.view().transposed());
+  result.W = std::move(W);
+  return result;
+}
+
+template <class T>
+Result<T> fit_consensus(MatrixView<T> V, const Arguments& arguments, io::Context& context) {
+  context.outlier_threshold = arguments.outlier_threshold;
+  const auto solve = [&](MatrixView<T> view, Options options) -> Result<T> {
+    const ComponentPool pool = pool_components(view, arguments.k, options);
+    options.restarts = 1;
+    Consensus<T> found = consensus(view, pool, options, arguments.outlier_threshold);
+    context.stability = found.stability;
+    found.restart_losses = pool.losses;
+    return found;
+  };
+  return solve_by_documents(V, context.documents, context.options, solve);
+}
+
+// So that topic 1 is the heaviest, and is also the first column of W and row of H.
+template <class T>
+void put_heaviest_first(io::Saved<T>& saved) {
+  Result<T>& result = saved.result;
+  const std::vector<Index> order = canonical(result.W.view(), result.H.view()).order;
+  std::vector<double> before(order.size());
+  const auto reorder_columns = [&](auto view) {
+    for (Index row = 0; row < view.rows; ++row) {
+      for (Index col = 0; col < view.cols; ++col) before[col] = view(row, col);
+      for (Index col = 0; col < view.cols; ++col) view(row, col) = before[order[col]];
+    }
+  };
+  reorder_columns(result.W.view());
+  reorder_columns(result.H.view().transposed());
+  reorder_columns(dense(saved.stability.data(), 1, std::ssize(saved.stability)));
+}
+
+template <class T>
+void finish(io::Saved<T>& saved, Dataset<T>& data, const Arguments& arguments) {
+  saved.input = arguments.input;
+  saved.row_labels = std::move(data.row_labels);
+  saved.column_labels = std::move(data.column_labels);
+  write_out([&](const io::Cancelled& cancelled) { io::save(arguments.output, saved, cancelled); });
+  if (arguments.quiet) return;
+  const MatrixView<T> V = data.view();
+  fmt::print("{}: {} × {}, {}, k = {}, float{}\n", arguments.output, V.rows, V.cols,
+             V.is_sparse() ? fmt::format("{} stored entries", V.stored) : "dense",
+             saved.result.H.rows, 8 * sizeof(T));
+  print_summary(saved.result, saved.result.H.rows, saved.options);
+}
+
+template <class T>
+void fit_dataset(Dataset<T> data, const Arguments& arguments, const Options& options) {
+  const DenseMatrix<T> W = read_start<T>(arguments.init_w);
+  const DenseMatrix<T> H = read_start<T>(arguments.init_h);
+  tell_notes(data);
+  io::Saved<T> saved;
+  saved.options = options;
+  saved.documents = arguments.documents;
+  if (arguments.tfidf) saved.idf = weigh_by_tfidf(data, arguments.documents);
+  std::vector<TraceStep> steps;
+  if (!arguments.trace.empty()) {
+    saved.options.trace = [&](const TraceStep& step) { steps.push_back(step); };
+  }
+  {
+    const ProgressBar bar(saved.options, arguments.quiet);
+    saved.result = arguments.consensus
+                       ? fit_consensus(data.view(), arguments, saved)
+                       : fit(data.view(), arguments.k, saved.options, {W.view(), H.view()});
+  }
+  if (arguments.init_h.empty() && arguments.trace.empty()) put_heaviest_first(saved);
+  finish(saved, data, arguments);
+  if (arguments.trace.empty()) return;
+  const std::string trace = io::trace_json(saved.result.history.at(0), steps);
+  write_out([&](const io::Cancelled&) { io::replace_file(arguments.trace, trace); });
+}
+
+template <class T, class Fitted>
+void transform_dataset(Dataset<T> data, const io::Saved<Fitted>& model, const Arguments& arguments,
+                       const Options& options) {
+  const bool by_rows = model.documents == Documents::rows;
+  const io::Labels& terms = by_rows ? model.column_labels : model.row_labels;
+  io::Labels& given = by_rows ? data.column_labels : data.row_labels;
+  if (!terms.empty() && !given.empty()) {
+    io::match_terms(data, model.documents, terms, arguments.absent_as_zero);
+  } else if (!terms.empty()) {
+    data.notes.emplace_back("the input has no labels, so it is matched to the fit by position");
+    given = terms;
+  }
+  DenseMatrix<T> components =
+      copy_of<T>(by_rows ? model.result.H.view() : model.result.W.view().transposed());
+  if (const Index count = by_rows ? data.view().cols : data.view().rows; count != components.cols) {
+    throw InvalidInput(fmt::format("{} has {} {}, but the fit in {} has {}", arguments.input, count,
+                                   by_rows ? "columns" : "rows", arguments.result,
+                                   components.cols));
+  }
+  tell_notes(data);
+  if (!model.idf.empty()) io::apply_tfidf(data, model.documents, model.idf);
+
+  io::Saved<T> saved{static_cast<const io::Context&>(model)};
+  saved.command = "transform";
+  saved.options = options;
+  {
+    const ProgressBar bar(saved.options, arguments.quiet);
+    const auto solve = [&](MatrixView<T> view, const Options& oriented) {
+      Result<T> result = transform(view, components.view(), oriented);
+      result.H = std::move(components);
+      return result;
+    };
+    saved.result = solve_by_documents(data.view(), model.documents, saved.options, solve);
+  }
+  finish(saved, data, arguments);
+}
+
+Options resolve(const Arguments& arguments, Index usual_restarts) {
+  Options options = arguments.options;
+  options.missing = arguments.missing.value_or(Missing::error);
+  options.restarts = arguments.restarts.value_or(usual_restarts);
+  return options;
+}
+
+void check_output(const Arguments& arguments) {
+  std::error_code absent;
+  for (const char* factor : {"W.npy", "H.npy"}) {
+    if (fs::equivalent(arguments.input, fs::path(arguments.output) / factor, absent)) {
+      throw InvalidOption("the result would replace its own input; choose another folder for -o");
+    }
+  }
+  if (fs::equivalent(arguments.result, arguments.output, absent)) {
+    throw InvalidOption("the result would replace the fit itself; choose another folder for -o");
+  }
+  io::check_destination(arguments.output);
+}
+
+}  // namespace
+
+void run_fit(const Arguments& arguments) {
+  Options options = resolve(arguments, arguments.consensus ? consensus_restarts : 1);
+  if (!arguments.trace.empty()) {
+    if (options.device == Device::automatic) options.device = Device::reference;
+    if (options.solver == Solver::automatic) options.solver = Solver::mu;
+    if (options.device != Device::reference || options.solver != Solver::mu) {
+      throw InvalidOption("--trace works only with --device reference and --solver mu");
+    }
+    io::check_writable_file(arguments.trace);
+  }
+  check_output(arguments);
+  with_input(arguments, options, arguments.precision,
+             [&](auto data) { fit_dataset(std::move(data), arguments, options); });
+}
+
+void run_transform(const Arguments& arguments) {
+  check_output(arguments);
+  const auto run = [&]<class Fitted>(const io::Saved<Fitted>& model) {
+    // The fit says what to minimise. How, and where, is up to this run.
+    Options options = arguments.options;
+    options.beta = model.options.beta;
+    options.alpha_w = model.options.alpha_w;
+    options.alpha_h = model.options.alpha_h;
+    options.l1_ratio = model.options.l1_ratio;
+    options.missing = arguments.missing.value_or(model.options.missing);
+    const auto precision = std::is_same_v<Fitted, double> ? Precision::f64 : Precision::automatic;
+    with_input(arguments, options, precision,
+               [&](auto data) { transform_dataset(std::move(data), model, arguments, options); });
+  };
+  std::visit(run, io::load(arguments.result));
+}
+
+void run_rank(const Arguments& arguments) {
+  const Options options = resolve(arguments, survey_restarts);
+  with_input(arguments, options, arguments.precision, [&](auto data) {
+    tell_notes(data);
+    HoldOut method = arguments.hold_out;
+    if (arguments.tfidf && method == HoldOut::blocks) {
+      weigh_by_tfidf(data, arguments.documents);
+    } else if (arguments.tfidf) {
+      method = HoldOut::thinning;
+      note(
+          "counts are thinned before any weighting, so k is chosen on the counts themselves; "
+          "--hold-out blocks surveys the tf-idf matrix instead");
+    }
+    RankSurvey survey;
+    {
+      Options shown = options;
+      const ProgressBar bar(shown, arguments.quiet);
+      const bool by_rows = arguments.documents == Documents::rows;
+      survey = select_rank(by_rows ? data.view() : data.view().transposed(), arguments.ranks,
+                           by_rows ? shown : transposed(shown), method);
+    }
+    print_survey(survey);
+  });
+}
+
+}  // namespace cunmf::cli

@@ -1,0 +1,303 @@
+// The flags of the cunmf command, and its exit codes.
+#include <cmath>
+#include <cstdio>
+#include <limits>
+#include <new>
+
+#include <fmt/core.h>
+#include <CLI/CLI.hpp>
+
+#include <cunmf/error.hpp>
+
+#include "cli/commands.hpp"
+#include "cli/console.hpp"
+#include "io/names.hpp"
+#include "io/text.hpp"
+
+namespace cunmf::cli {
+namespace {
+
+enum ExitCode { success = 0, data_error = 1, usage_error = 2, system_error = 3 };
+
+constexpr Index max_rank = 1 << 20;
+
+template <class Value>
+using Choices = std::initializer_list<std::pair<std::string_view, Value>>;
+
+template <class Target, class Names>
+CLI::Option* add_choice(CLI::App& app, const std::string& flag, Target& target, const Names& names,
+                        const std::string& help) {
+  std::string listed;
+  for (const auto& choice : names) listed.append(listed.empty() ? "" : "|").append(choice.first);
+  const auto choose = [&target, flag, listed,
+                       choices = std::vector(names.begin(), names.end())](const std::string& text) {
+    for (const auto& [name, value] : choices) {
+      if (name != text) continue;
+      target = value;
+      return;
+    }
+    throw CLI::ValidationError(flag, fmt::format("{} is not one of {}", text, listed));
+  };
+  return app.add_option_function<std::string>(flag, choose, help)->type_name(listed);
+}
+
+template <class Target>
+CLI::Option* add_count(CLI::App& app, const std::string& flag, Target& target, Index least,
+                       const std::string& help, Index most = std::numeric_limits<int>::max()) {
+  return app.add_option_function<Index>(
+                flag, [&target](Index count) { target = count; }, help)
+      ->check(CLI::Range(least, most).description(""))
+      ->type_name("N");
+}
+
+CLI::Option* add_path(CLI::App& app, const std::string& flag, std::string& target, const char* kind,
+                      const std::string& help) {
+  const auto not_empty = [](const std::string& path) { return path.empty() ? "is empty" : ""; };
+  return app.add_option(flag, target, help)->type_name(kind)->check(not_empty);
+}
+
+double parse_loss(const std::string& text) {
+  if (text == "frobenius") return frobenius;
+  if (text == "kl") return kullback_leibler;
+  if (text == "is") return itakura_saito;
+  if (const auto beta = io::to_number(text); beta && std::isfinite(*beta)) return *beta;
+  throw CLI::ValidationError("--loss", text + " is not frobenius, kl, is or a number");
+}
+
+// Items such as 5, 2..20 and 10..100:10.
+std::vector<Index> parse_ranks(const std::vector<std::string>& items) {
+  std::vector<Index> ranks;
+  for (const std::string_view item : items) {
+    const auto rank = [&](std::string_view text, double least) {
+      const double value = io::to_number(text).value_or(0);
+      if (value >= least && value <= max_rank && value == std::floor(value)) {
+        return static_cast<Index>(value);
+      }
+      throw CLI::ValidationError("-k", fmt::format("{} is not like 5, 2..20 or 10..100:10", item));
+    };
+    const std::string_view range = item.substr(0, item.find(':'));
+    const std::size_t dots = range.find("..");
+    const Index first = rank(range.substr(0, dots), 1);
+    const Index last = dots == std::string_view::npos ? first : rank(range.substr(dots + 2), first);
+    const Index step = range == item ? 1 : rank(item.substr(range.size() + 1), 1);
+    for (Index k = first; k <= last; k += step) ranks.push_back(k);
+  }
+  return ranks;
+}
+
+void add_input(CLI::App& app, Arguments& to) {
+  add_path(app, "INPUT", to.input, "", "Matrix Market, 10x folder, docword, .npy, .npz, CSV or TSV")
+      ->required();
+  app.option_defaults()->group("Input");
+  add_path(app, "--row-labels", to.row_labels, "FILE", "Names of the rows, one a line");
+  add_path(app, "--column-labels", to.column_labels, "FILE", "Names of the columns, one a line");
+  add_choice(app, "--missing", to.missing, io::names_of(Missing{}),
+             "Refuse NaN and empty cells, leave them out, or leave out unstored entries too");
+  app.option_defaults()->group("CSV and TSV (worked out from the file unless given)");
+  const Choices<bool> yes_or_no = {{"yes", true}, {"no", false}};
+  add_choice(app, "--header", to.reading.header, yes_or_no, "The first row names the columns");
+  add_choice(app, "--row-names", to.reading.row_names, yes_or_no,
+             "The first column names the rows");
+  add_choice(app, "--separator", to.reading.separator,
+             Choices<char>{
+                 {"comma", ','}, {"semicolon", ';'}, {"tab", '\t'}, {"bar", '|'}, {"space", ' '}},
+             "What is between cells");
+  add_choice(app, "--decimal", to.reading.decimal, Choices<char>{{"point", '.'}, {"comma", ','}},
+             "The decimal mark");
+  add_count(app, "--skip-lines", to.reading.skip_lines, 0, "Lines above the table");
+}
+
+void add_running(CLI::App& app, Arguments& to) {
+  Options& options = to.options;
+  app.option_defaults()->group("Running");
+  add_choice(app, "--solver", options.solver, io::names_of(Solver{}),
+             "The best answer soonest, multiplicative updates, or HALS");
+  add_count(app, "--max-iter", options.max_iterations, 0,
+            fmt::format("The most iterations (default {})", options.max_iterations));
+  app.add_option(
+      "--tol", options.tolerance,
+      fmt::format("When to stop; 0 runs exactly --max-iter (default {})", options.tolerance));
+  add_choice(app, "--device", options.device, io::names_of(Device{}),
+             "auto takes a GPU where there is one");
+  add_count(app, "--gpu", options.gpu, 0, "Which GPU");
+  add_count(app, "--threads", options.threads, 0, "CPU threads (default: all)", 4096);
+  app.add_flag("--tf32", options.allow_tf32, "Let cuBLAS round float32 operands to TF32");
+  app.add_flag("-q,--quiet", to.quiet, "No progress bar or summary");
+}
+
+void add_model(CLI::App& app, Arguments& to, const std::string& restarts_help) {
+  Options& options = to.options;
+  app.option_defaults()->group("Input");
+  add_choice(app, "--documents", to.documents, io::names_of(io::Documents{}),
+             "Where the documents or samples are (default rows)");
+  app.add_flag("--tfidf", to.tfidf, "Weigh counts by tf-idf");
+  add_choice(app, "--precision", to.precision,
+             Choices<Precision>{{"f32", Precision::f32}, {"f64", Precision::f64}},
+             "Default f32, unless the values or the device need f64");
+  app.option_defaults()->group("Model");
+  app.add_option_function<std::string>(
+         "--loss", [&](const std::string& text) { options.beta = parse_loss(text); },
+         "Default frobenius; kl suits counts, and is suits power spectra")
+      ->type_name("frobenius|kl|is|BETA");
+  app.add_option("--alpha-w", options.alpha_w, "Penalty on W, scaled as scikit-learn's");
+  app.add_option("--alpha-h", options.alpha_h, "Penalty on H");
+  app.add_option("--l1-ratio", options.l1_ratio, "The penalties' mix, from 0 (L2) to 1 (L1)");
+  add_count(app, "--restarts", to.restarts, 1, restarts_help);
+  add_count(app, "--seed", options.seed, 0, "Of random starts (default 0)",
+            std::numeric_limits<Index>::max());
+}
+
+void add_fit(CLI::App& root, Arguments& to) {
+  Options& options = to.options;
+  CLI::App& app = *root.add_subcommand("fit", "Factorize a matrix: V ≈ W · H");
+  add_count(app, "-k", to.k, 1, "The number of components, or topics", max_rank)->required();
+  add_path(app, "-o,--output", to.output, "DIR", "The folder for the result")->required();
+  add_input(app, to);
+  add_model(app, to,
+            fmt::format("Keep the best of so many random starts (default 1; {} with --consensus)",
+                        consensus_restarts));
+  auto* consensus =
+      app.add_flag("--consensus", to.consensus, "Merge the restarts, and report stability");
+  app.add_option("--outlier-threshold", to.outlier_threshold,
+                 fmt::format("Drop components so far from their neighbours (default {})",
+                             to.outlier_threshold))
+      ->needs(consensus);
+  auto* init = add_choice(app, "--init", options.init, io::names_of(Init{}), "How to start");
+  auto* init_h = add_path(app, "--init-h", to.init_h, "FILE", "The starting H")
+                     ->excludes(init)
+                     ->excludes(consensus);
+  add_path(app, "--init-w", to.init_w, "FILE", "The starting W")->needs(init_h);
+  add_count(app, "--fixed-components", options.fixed_components, 0,
+            "Hold the first rows of --init-h as given")
+      ->needs(init_h);
+  app.add_flag("--svd-error", options.svd_error, "Also report the rank-k SVD's error");
+  app.option_defaults()->group("Multiplicative updates");
+  auto* epsilon = app.add_option("--epsilon", options.epsilon, "Add this to every denominator");
+  app.add_flag("--strict", options.strict, "Refuse a zero denominator")->excludes(epsilon);
+  add_path(app, "--trace", to.trace, "FILE", "Write every half step of the reference as JSON")
+      ->excludes(consensus);
+  add_running(app, to);
+  add_choice(app, "--order", options.order, io::names_of(Order{}), "Which factor changes first");
+  app.footer(R"(Examples:
+  cunmf fit counts.mtx.gz -k 20 --tfidf --column-labels terms.txt -o news
+  cunmf fit filtered_feature_bc_matrix -k 10 --loss kl --consensus -o cells
+  cunmf fit ratings.csv -k 5 --missing ignore -o tastes)");
+  app.callback([&] { run_fit(to); });
+}
+
+void add_result(CLI::App& app, Arguments& to) {
+  add_path(app, "DIR", to.result, "", "A folder that cunmf wrote")->required();
+}
+
+void add_transform(CLI::App& root, Arguments& to) {
+  CLI::App& app = *root.add_subcommand("transform", "Express new documents in a fit's components");
+  add_result(app, to);
+  add_path(app, "-o,--output", to.output, "DIR2", "The folder for the result")->required();
+  add_input(app, to);
+  app.add_flag("--absent-as-zero", to.absent_as_zero, "Count terms that the input lacks as zeros")
+      ->group("Input");
+  add_running(app, to);
+  app.footer(R"(Terms are matched by name. The loss, penalties and tf-idf weights are the fit's.
+
+Example:
+  cunmf transform news today.mtx --column-labels today.txt --absent-as-zero -o today)");
+  app.callback([&] { run_transform(to); });
+}
+
+void add_rank(CLI::App& root, Arguments& to) {
+  CLI::App& app = *root.add_subcommand("rank", "Choose k by the error on held-out data");
+  app.add_option_function<std::vector<std::string>>(
+         "-k", [&](const std::vector<std::string>& items) { to.ranks = parse_ranks(items); },
+         "The ranks to try: 2..20, 10..100:10 or 5,10,20")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->type_name("RANKS")
+      ->required();
+  add_choice(app, "--hold-out", to.hold_out,
+             Choices<HoldOut>{{"auto", HoldOut::automatic},
+                              {"thinning", HoldOut::thinning},
+                              {"blocks", HoldOut::blocks}},
+             "auto thins counts, and holds out blocks of other data");
+  add_input(app, to);
+  add_model(app, to, fmt::format("Fits at each rank (default {})", survey_restarts));
+  add_running(app, to);
+  app.footer("Example:\n  cunmf rank docword.kos.txt.gz -k 5..40:5");
+  app.callback([&] { run_rank(to); });
+}
+
+void add_viewers(CLI::App& root, Arguments& to) {
+  CLI::App& topics = *root.add_subcommand("topics", "List each component's top terms");
+  add_result(topics, to);
+  add_count(topics, "-n,--top", to.top, 1, fmt::format("Terms to list (default {})", to.top));
+  topics.footer("Example:\n  cunmf topics news --top 5");
+  topics.callback([&] { run_topics(to); });
+
+  CLI::App& table = *root.add_subcommand("export", "Write a result as labelled CSV");
+  add_result(table, to);
+  add_choice(table, "TABLE", to.table,
+             Choices<Table>{{"proportions", Table::proportions},
+                            {"components", Table::components},
+                            {"weights", Table::weights},
+                            {"W", Table::W},
+                            {"H", Table::H}},
+             "Default proportions: how each document divides among the topics");
+  add_path(table, "-o,--output", to.output, "FILE", "Default: standard output");
+  table.footer("Examples:\n  cunmf export news -o proportions.csv\n  cunmf export news H > H.csv");
+  table.callback([&] { run_export(to); });
+
+  root.add_subcommand("info", "Show the version, the CPU and the GPUs")
+      ->footer("Example:\n  cunmf info")
+      ->callback(run_info);
+}
+
+int run(int argc, char** argv) {
+  Arguments arguments;
+  CLI::App app("Non-negative matrix factorization on GPU and CPU", "cunmf");
+  app.set_version_flag("--version", "cunmf " CUNMF_VERSION);
+  app.require_subcommand(0, 1);
+  add_fit(app, arguments);
+  add_transform(app, arguments);
+  add_rank(app, arguments);
+  add_viewers(app, arguments);
+  app.footer(R"(Examples:
+  cunmf fit counts.mtx.gz -k 20 --tfidf --column-labels terms.txt -o news
+  cunmf topics news
+  cunmf fit --help
+
+Exit codes: 1 for bad data, 2 for bad usage, 3 for a failure of disk, memory or GPU.)");
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? success : usage_error;
+  }
+  if (app.get_subcommands().empty()) {
+    std::fputs(app.help().c_str(), stderr);
+    return usage_error;
+  }
+  if (std::fflush(stdout) != 0) throw io::WriteError("cannot write to standard output");
+  return success;
+}
+
+int fail(const char* message, ExitCode code) {
+  std::fprintf(stderr, "cunmf: %s\n", message);
+  return code;
+}
+
+}  // namespace
+}  // namespace cunmf::cli
+
+int main(int argc, char** argv) {
+  using namespace cunmf::cli;
+  handle_signals();
+  try {
+    return run(argc, argv);
+  } catch (const cunmf::InvalidOption& error) {
+    return fail(error.what(), usage_error);
+  } catch (const cunmf::InvalidInput& error) {
+    return fail(error.what(), data_error);
+  } catch (const std::bad_alloc&) {
+    return fail("out of memory", system_error);
+  } catch (const std::exception& error) {
+    return fail(error.what(), system_error);
+  }
+}

@@ -1,0 +1,198 @@
+import csv
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+TOPICS = ["a, b, c, d", "e, f, g, h", "i, j, k, l"]
+
+
+def top_terms(cunmf, folder):
+    return [line.split("  ")[-1] for line in cunmf(f"topics {folder} -n 4").stdout.splitlines()]
+
+
+def table(cunmf, arguments):
+    header, *rows = csv.reader(cunmf(f"export {arguments}").stdout.splitlines())
+    return header, [row[0] for row in rows], np.array([row[1:] for row in rows], dtype=float)
+
+
+def test_fit_reports_what_it_saved(cunmf, counts):
+    done = cunmf("fit counts.csv -k 3 --seed 7 --svd-error -o out")
+    result = cunmf.load("out")
+    loss = ((counts - result.W.astype(float) @ result.H) ** 2).sum()
+    assert result.W.dtype == np.float32
+    assert result.fit["loss"] == pytest.approx(loss, rel=1e-3)
+    assert result.fit["relative_error"] == pytest.approx(loss**0.5 / np.linalg.norm(counts), 1e-3)
+    assert result.fit["svd_relative_error"] <= result.fit["relative_error"] * 1.001
+    assert (result.fit["format"], result.fit["processes"]) == (1, 1)
+    assert result.fit["options"]["seed"] == 7
+    for fact in ["device", "stop_reason", "iterations"]:
+        assert str(result.fit[fact]) in done.stdout
+    assert "dead components  0 of 3" in done.stdout
+    assert done.stderr == ""
+    assert (np.diff(result.W.sum(0) * result.H.sum(1)) < 0).all()
+    assert top_terms(cunmf, "out") == TOPICS
+
+
+@pytest.mark.parametrize(
+    ("scale", "flags", "dtype"),
+    [(1e60, "", "f8"), (1e-60, "", "f8"), (1, "--device reference", "f8"), (1e20, "", "f4")],
+)
+def test_precision_follows_the_values_and_the_device(cunmf, counts, scale, flags, dtype):
+    np.save("V.npy", counts * float(scale))
+    cunmf(f"fit V.npy -k 3 -o out {flags}")
+    result = cunmf.load("out")
+    assert result.W.dtype == dtype
+    assert result.fit["relative_error"] < 0.2
+    if scale in (1e60, 1e-60):
+        assert "float32" in cunmf("fit V.npy -k 3 --precision f32 -o out", status=1).stderr
+
+
+def test_trace_holds_every_half_step(cunmf):
+    V = np.array([[3.0, 1, 0], [1, 3, 1], [0, 1, 3]])
+    W = np.array([[1, 0.5], [0.5, 1], [1, 1]])
+    H = np.array([[1, 0.5, 0.8], [0.5, 1, 0.2]])
+    for name, matrix in {"V": V, "W": W, "H": H}.items():
+        np.save(name, matrix)
+    cunmf("fit V.npy -k 2 --init-w W.npy --init-h H.npy --max-iter 5 --tol 0 --trace t.json -o out")
+    trace = json.loads(Path("t.json").read_text())
+    assert trace["initial_loss"] == pytest.approx(13.595, abs=1e-12)
+    assert [(s["iteration"], s["factor"]) for s in trace["steps"]] == [
+        (iteration, factor) for iteration in range(1, 6) for factor in "HW"
+    ]
+    for step in trace["steps"]:
+        F, top, bottom = (
+            (H, W.T @ V, W.T @ W @ H) if step["factor"] == "H" else (W, V @ H.T, W @ H @ H.T)
+        )
+        F *= top / bottom
+        expected = {"numerator": top, "denominator": bottom, "value": F}
+        for key, value in {**expected, "loss": ((V - W @ H) ** 2).sum()}.items():
+            assert_allclose(step[key], value, rtol=0, atol=1e-12)
+
+
+def test_transform_matches_by_name_and_uses_the_fits_weights(cunmf, counts):
+    cunmf("fit counts.csv -k 3 --tfidf -o model")
+    model = cunmf.load("model")
+    np.save("new.npy", np.hstack([counts[:2, ::-1], [[50], [50]]]))
+    Path("terms").write_text("\n".join("lkjihgfedcbaz"))
+    done = cunmf("transform model new.npy --column-labels terms -o new")
+    assert '"z"' in done.stderr
+    assert_allclose(cunmf.load("new").W, model.W[:2], atol=1e-3 * model.W.max())
+    assert_array_equal(cunmf.load("new").H, model.H)
+
+    Path("terms").write_text("\n".join("lkjihgfedcbyz"))
+    lacking = "transform model new.npy --column-labels terms -o lacking"
+    assert '"a"' in cunmf(lacking, status=1).stderr
+    cunmf(f"{lacking} --absent-as-zero")
+    assert "13 columns" in cunmf("transform model new.npy -o unlabelled", status=1).stderr
+
+
+@pytest.mark.parametrize("flags", ["--tfidf", "--alpha-h 0.05 --alpha-w 0.01"])
+def test_documents_as_columns(cunmf, counts, flags):
+    np.save("V.npy", counts.T)
+    np.save("new.npy", counts.T[::-1, :5])
+    Path("terms").write_text("\n".join("abcdefghijkl"))
+    Path("reversed").write_text("\n".join("lkjihgfedcba"))
+    cunmf(f"fit V.npy -k 3 --documents columns --row-labels terms --tol 1e-7 {flags} -o model")
+    assert sorted(top_terms(cunmf, "model")) == TOPICS
+    cunmf("transform model new.npy --row-labels reversed -o new")
+    model, new = cunmf.load("model"), cunmf.load("new")
+    assert_array_equal(new.W, model.W)
+    assert_allclose(new.H, model.H[:, :5], atol=5e-3 * model.H.max())
+    assert table(cunmf, "new")[2].shape == (5, 3)
+
+
+def test_fixed_components_stay_as_given(cunmf, counts):
+    known = np.array([[9, 7, 5, 3] + [0] * 8])
+    np.savetxt("known.csv", known, delimiter=",", fmt="%d")
+    cunmf("fit counts.npy -k 3 --init-h known.csv --fixed-components 1 -o out")
+    assert_array_equal(cunmf.load("out").H[:1], known)
+
+
+def test_an_empty_cell_is_missing_only_on_request(cunmf):
+    Path("V.csv").write_text("x,y,z\n1,2,4\n3,,12\n2,4,8\n")
+    assert "line 3, column 2" in cunmf("fit V.csv -k 1 -o out", status=1).stderr
+    cunmf("fit V.csv -k 1 --missing ignore -o out")
+    result = cunmf.load("out")
+    assert (result.W @ result.H)[1, 1] == pytest.approx(6, rel=1e-2)
+
+
+def test_exports_agree_with_the_factors_and_keep_labels_as_text(cunmf, counts):
+    labels = ["=1+1", "中奖", "جایزه", 'a,"b"', *map(str, range(26))]
+    Path("names").write_text("\n".join(labels))
+    cunmf("fit counts.csv -k 3 --row-labels names --init random -o out")
+    result = cunmf.load("out")
+    assert result.labels["rows"] == labels
+    mass = result.W * result.H.sum(1)
+    expected = {
+        "W": result.W,
+        "H": result.H.T,
+        "proportions": mass / mass.sum(1, keepdims=True),
+        "components": result.H.T / result.H.sum(1),
+        "weights": mass.sum(0, keepdims=True) / mass.sum(),
+    }
+    for name, values in expected.items():
+        header, _, exported = table(cunmf, f"out {name}")
+        assert header[1:] == ["topic 1", "topic 2", "topic 3"]
+        assert_allclose(exported, values, rtol=1e-5, atol=1e-30)
+    assert table(cunmf, "out")[1] == ["'=1+1", *labels[1:]]
+    cunmf("export out -o out/shares.csv")
+    assert Path("out/shares.csv").read_text() == cunmf("export out").stdout
+    cunmf("export out W -o out/W.npy", status=2)
+
+
+def test_consensus_reports_stability(cunmf, counts):
+    cunmf("fit counts.csv -k 3 --consensus --restarts 8 -o out")
+    fit = cunmf.load("out").fit
+    assert len(fit["restart_losses"]) == 8
+    assert min(fit["stability"]) > 0.7
+    assert top_terms(cunmf, "out") == TOPICS
+
+
+@pytest.mark.usefixtures("counts")
+def test_rank_finds_the_planted_topics(cunmf):
+    plain = cunmf("rank -k 1..4,6..8:2 counts.npy").stdout
+    assert [line.split()[0] for line in plain.splitlines()[1:7]] == list("123468")
+    assert "recommended k: 3" in plain
+    weighted = cunmf("rank counts.npy -k 1..4,6..8:2 --tfidf")
+    assert weighted.stdout == plain
+    assert "before any weighting" in weighted.stderr
+    assert "edge" in cunmf("rank counts.npy -k 1..2").stdout
+
+
+@pytest.mark.parametrize("command", ["", "fit", "transform", "rank", "topics", "export", "info"])
+def test_help_has_examples(cunmf, command):
+    assert f"  cunmf {command}" in cunmf(f"{command} --help").stdout.partition("Example")[2]
+
+
+def test_info_names_the_devices(cunmf):
+    text = cunmf("info").stdout
+    assert text.startswith(cunmf("--version").stdout)
+    assert "cuda:0" in text or "no GPU" in text
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status"),
+    [
+        ("", 2),
+        ("factorize", 2),
+        ("fit counts.npy -o out", 2),
+        ("fit counts.npy -k 0 -o out", 2),
+        ("fit counts.npy -k 2 --solver best -o out", 2),
+        ("fit counts.npy -k 2 --solver cd --loss kl -o out", 2),
+        ("fit counts.npy -k 2 --tol -1 -o out", 2),
+        ("fit counts.npy -k 2 --trace t --device cpu -o out", 2),
+        ("rank counts.npy -k 5..2", 2),
+        ("fit absent.npy -k 2 -o out", 1),
+        ("fit counts.npy -k 2 --row-labels counts.csv -o out", 1),
+        ("fit counts.npy -k 2 --init-w counts.npy --init-h counts.npy -o out", 1),
+        ("topics .", 1),
+        ("fit absent.npy -k 2 -o counts.csv/out", 3),
+    ],
+)
+@pytest.mark.usefixtures("counts")
+def test_exit_codes_tell_usage_from_data(cunmf, arguments, status):
+    assert cunmf(arguments, status=status).stderr
+    assert sorted(path.name for path in Path().iterdir()) == ["counts.csv", "counts.npy"]
