@@ -237,9 +237,10 @@ void check_output(const Arguments& arguments) {
 
 void run_fit(const Arguments& arguments) {
   Options options = resolve(arguments, arguments.consensus ? consensus_restarts : 1);
+  const bool only_for_mu = options.epsilon != 0 || options.strict || !arguments.trace.empty();
+  if (only_for_mu && options.solver == Solver::automatic) options.solver = Solver::mu;
   if (!arguments.trace.empty()) {
     if (options.device == Device::automatic) options.device = Device::reference;
-    if (options.solver == Solver::automatic) options.solver = Solver::mu;
     if (options.device != Device::reference || options.solver != Solver::mu) {
       throw InvalidOption("--trace works only with --device reference and --solver mu");
     }

@@ -1,4 +1,5 @@
 // The flags of the cunmf command, and its exit codes.
+#include <charconv>
 #include <cmath>
 #include <cstdio>
 #include <limits>
@@ -41,13 +42,21 @@ CLI::Option* add_choice(CLI::App& app, const std::string& flag, Target& target, 
   return app.add_option_function<std::string>(flag, choose, help)->type_name(listed);
 }
 
+// Always decimal: CLI11 would read 010 as eight.
 template <class Target>
-CLI::Option* add_count(CLI::App& app, const std::string& flag, Target& target, Index least,
-                       const std::string& help, Index most = std::numeric_limits<int>::max()) {
-  return app.add_option_function<Index>(
-                flag, [&target](Index count) { target = count; }, help)
-      ->check(CLI::Range(least, most).description(""))
-      ->type_name("N");
+CLI::Option* add_count(CLI::App& app, const std::string& flag, Target& target, std::uint64_t least,
+                       const std::string& help,
+                       std::uint64_t most = std::numeric_limits<int>::max()) {
+  const auto parse = [=, &target](const std::string& text) {
+    std::uint64_t count = 0;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
+    if (error != std::errc() || *end != '\0' || count < least || count > most) {
+      throw CLI::ValidationError(
+          flag, fmt::format("{} is not a whole number from {} to {}", text, least, most));
+    }
+    target = count;
+  };
+  return app.add_option_function<std::string>(flag, parse, help)->type_name("N");
 }
 
 CLI::Option* add_path(CLI::App& app, const std::string& flag, std::string& target, const char* kind,
@@ -137,14 +146,14 @@ void add_model(CLI::App& app, Arguments& to, const std::string& restarts_help) {
   app.option_defaults()->group("Model");
   app.add_option_function<std::string>(
          "--loss", [&](const std::string& text) { options.beta = parse_loss(text); },
-         "Default frobenius; kl suits counts, and is suits power spectra")
+         "Default frobenius; Kullback-Leibler suits counts, Itakura-Saito spectra")
       ->type_name("frobenius|kl|is|BETA");
   app.add_option("--alpha-w", options.alpha_w, "Penalty on W, scaled as scikit-learn's");
   app.add_option("--alpha-h", options.alpha_h, "Penalty on H");
   app.add_option("--l1-ratio", options.l1_ratio, "The penalties' mix, from 0 (L2) to 1 (L1)");
   add_count(app, "--restarts", to.restarts, 1, restarts_help);
   add_count(app, "--seed", options.seed, 0, "Of random starts (default 0)",
-            std::numeric_limits<Index>::max());
+            std::numeric_limits<std::uint64_t>::max());
 }
 
 void add_fit(CLI::App& root, Arguments& to) {
@@ -171,7 +180,7 @@ void add_fit(CLI::App& root, Arguments& to) {
             "Hold the first rows of --init-h as given")
       ->needs(init_h);
   app.add_flag("--svd-error", options.svd_error, "Also report the rank-k SVD's error");
-  app.option_defaults()->group("Multiplicative updates");
+  app.option_defaults()->group("Multiplicative updates (each implies --solver mu)");
   auto* epsilon = app.add_option("--epsilon", options.epsilon, "Add this to every denominator");
   app.add_flag("--strict", options.strict, "Refuse a zero denominator")->excludes(epsilon);
   add_path(app, "--trace", to.trace, "FILE", "Write every half step of the reference as JSON")

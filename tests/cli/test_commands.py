@@ -19,7 +19,7 @@ def table(cunmf, arguments):
 
 
 def test_fit_reports_what_it_saved(cunmf, counts):
-    done = cunmf("fit counts.csv -k 3 --seed 7 --svd-error -o out")
+    done = cunmf("fit counts.csv -k 3 --seed 010 --svd-error -o out")
     result = cunmf.load("out")
     loss = ((counts - result.W.astype(float) @ result.H) ** 2).sum()
     assert result.W.dtype == np.float32
@@ -27,7 +27,7 @@ def test_fit_reports_what_it_saved(cunmf, counts):
     assert result.fit["relative_error"] == pytest.approx(loss**0.5 / np.linalg.norm(counts), 1e-3)
     assert result.fit["svd_relative_error"] <= result.fit["relative_error"] * 1.001
     assert (result.fit["format"], result.fit["processes"]) == (1, 1)
-    assert result.fit["options"]["seed"] == 7
+    assert result.fit["options"]["seed"] == 10
     for fact in ["device", "stop_reason", "iterations"]:
         assert str(result.fit[fact]) in done.stdout
     assert "dead components  0 of 3" in done.stdout
@@ -104,6 +104,13 @@ def test_documents_as_columns(cunmf, counts, flags):
     assert table(cunmf, "new")[2].shape == (5, 3)
 
 
+@pytest.mark.usefixtures("counts")
+def test_epsilon_implies_multiplicative_updates(cunmf):
+    cunmf("fit counts.npy -k 3 --epsilon 1e-12 -o out")
+    options = cunmf.load("out").fit["options"]
+    assert (options["solver"], options["epsilon"]) == ("mu", 1e-12)
+
+
 def test_fixed_components_stay_as_given(cunmf, counts):
     known = np.array([[9, 7, 5, 3] + [0] * 8])
     np.savetxt("known.csv", known, delimiter=",", fmt="%d")
@@ -122,7 +129,7 @@ def test_an_empty_cell_is_missing_only_on_request(cunmf):
 def test_exports_agree_with_the_factors_and_keep_labels_as_text(cunmf, counts):
     labels = ["=1+1", "中奖", "جایزه", 'a,"b"', *map(str, range(26))]
     Path("names").write_text("\n".join(labels))
-    cunmf("fit counts.csv -k 3 --row-labels names --init random -o out")
+    cunmf("fit counts.csv -k 3 --row-labels names -o out")
     result = cunmf.load("out")
     assert result.labels["rows"] == labels
     mass = result.W * result.H.sum(1)

@@ -91,6 +91,8 @@ def refusal_or_matrix(path):
         return "line"
     if path.name.startswith("vector"):
         return "vector"
+    if path.name == "windows_newlines.mtx":  # its line ends are bare CR, which SciPy refuses too
+        return "carriage returns"
     matrix = scipy.io.mmread(path)
     matrix = matrix.toarray() if sp.issparse(matrix) else matrix
     if np.iscomplexobj(matrix):
