@@ -14,6 +14,7 @@ endif()
 
 include(cmake/Settings.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Cuda.cmake)
 
 add_subdirectory(src)
 if(CUNMF_CLI OR CUNMF_PYTHON OR CUNMF_TESTS OR CUNMF_BENCHMARKS)

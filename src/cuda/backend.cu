@@ -1,0 +1,249 @@
+// The CUDA back end: the seam's calls, handed to the parts that do them.
+#include <nvtx3/nvToolsExt.h>
+
+#include <climits>
+#include <cstdlib>
+#include <string>
+
+#include "backends.hpp"
+#include "cuda/graph.hpp"
+#include "cuda/half_steps.cuh"
+#include "kernels/cuda/entrywise.cuh"
+
+namespace cunmf::gpu {
+namespace {
+
+// Whether walking down columns is nearer to memory order than walking along rows.
+template <class T>
+bool runs_down_columns(const DenseView<T>& view) {
+  return view.rows > 1 && (view.cols == 1 || std::abs(view.row_stride) < std::abs(view.col_stride));
+}
+
+FactorShape one_fit(int k, int width, bool has_gram) {
+  return {k, 1, width, width, has_gram};
+}
+
+// CUDA loads a kernel on first use, which may wait. This is for the kernels that an enqueued call
+// might be the first to use.
+template <class Kernel>
+void load(Kernel* kernel) {
+  cudaFuncAttributes attributes{};
+  check(cudaFuncGetAttributes(&attributes, kernel), "loading cunmf's kernels");
+}
+
+template <class T>
+class CudaBackend final : public Backend<T> {
+ public:
+  CudaBackend(const Options& options, const void* device_data, const Tuning& tuning)
+      : context_(options, device_data), blas_(context_, options.allow_tf32), tuning_(tuning) {
+    const CurrentGpu current(context_.gpu());
+    check(current.status(), "choosing the GPU");
+    // A build for other architectures is found out here, while the CPU can still be chosen.
+    load(copy_scaled<T>);
+  }
+
+  [[nodiscard]] std::string name() const override {
+    return "cuda:" + std::to_string(context_.gpu());
+  }
+  [[nodiscard]] Memory memory() const override { return Memory::device; }
+  [[nodiscard]] Padding padding() const override { return {quad, 1}; }
+
+  [[nodiscard]] std::shared_ptr<void> enter() override {
+    auto current = std::make_shared<CurrentGpu>(context_.gpu());
+    check(current->status(), "choosing the GPU");
+    return current;
+  }
+
+  [[nodiscard]] std::shared_ptr<void> mark(const char* phase) override {
+    nvtxRangePushA(phase);
+    return {nullptr, [](void*) { nvtxRangePop(); }};
+  }
+
+  void* allocate(std::size_t bytes) override { return context_.allocate(bytes); }
+  void deallocate(void* pointer, std::size_t bytes) noexcept override {
+    context_.deallocate(pointer, bytes);
+  }
+  void copy(void* to, const void* from, std::size_t bytes) override {
+    context_.copy(to, from, bytes);
+  }
+  void clear(void* pointer, std::size_t bytes) override { context_.clear(pointer, bytes); }
+  void wait() override { context_.wait(); }
+
+  void control(const Control& control) override {
+    launch(context_, control_fits, grid_for(control.fit_count), control);
+  }
+
+  // The graph has V's address built in, and cannot be launched into the caller's own capture. In
+  // either case the body is enqueued launch by launch, which gives the same bits.
+  Loop make_loop(std::function<void()> body) override {
+    std::optional<Graph> graph;
+    if (tuning_.graphs) graph.emplace(context_, body);
+    return [this, graph, body = std::move(body), recorded = V_->values()](Index times) {
+      const bool replay = graph && V_->values() == recorded && !context_.is_capturing();
+      for (Index i = 0; i < times; ++i) replay ? graph->launch(context_.stream()) : body();
+    };
+  }
+
+  StructureCheck check_structure(const MatrixView<T>& V) override {
+    return gpu::check_structure(context_, structure_of(V));
+  }
+
+  void bind(const MatrixView<T>& V, bool both_sides) override {
+    steps_.reset();
+    V_.emplace(context_, blas_, V, both_sides, tuning_);
+  }
+
+  void reserve(const Workload& workload) override {
+    blas_.reserve();
+    summary_parts();
+    load(entries_kernel<T>(false, workload.shape.k));
+    steps_.emplace(context_, blas_, *V_, workload, tuning_);
+  }
+
+  [[nodiscard]] std::size_t workspace_bytes(const MatrixView<T>& V, const Workload& workload,
+                                            int widest) const override {
+    const Extent extent = Operand<T>::largest_extent(V, tuning_);
+    widest = std::max(widest, workload.shape.width);
+    const std::size_t running =
+        HalfSteps<T>::bytes(context_, extent, workload, tuning_) + set_up_bytes(extent, widest);
+    const std::size_t always = blas_.workspace_bytes() + bytes_for<ValueSummary>(summary_blocks());
+    if (!V.is_sparse()) return always + running;
+    const bool transposes = needs_transpose(V, workload.both_sides);
+    const MemoryNeed pattern =
+        pattern_memory(structure_of(V), transposes, piece_length_for(tuning_, V.stored));
+    const std::size_t values = transposes ? bytes_for<T>(V.stored) : 0;
+    return always + pattern.kept + std::max(pattern.passing, values + running);
+  }
+
+  // By 512 columns V's own traffic and the launches are a small part of an iteration.
+  [[nodiscard]] int batch_size(int k, std::size_t bytes_per_fit) const override {
+    const int width = quad * quads_in(k);
+    const Extent extent = V_->extent();
+    const Index rows = std::max(extent.rows[0], extent.rows[1]) +
+                       std::max(extent.counts[0].slots, extent.counts[1].slots);
+    const std::size_t each = bytes_per_fit + bytes_for<T>(2 * rows * width);
+    const std::size_t room = context_.free_bytes() / 2 / each;
+    return static_cast<int>(std::clamp<std::size_t>(room, 1, std::max(512 / k, 1)));
+  }
+
+  void multiply(Side side, Tall<const T> G, Tall<T> out) override {
+    const Index slots = V_->extent().counts[static_cast<int>(side)].slots;
+    const Buffer<T> partial_sums = make_buffer<T>(context_, slots * out.width);
+    V_->multiply(side, G.data, one_fit(out.cols, out.width, false), nullptr,
+                 {out.data, partial_sums.get()});
+  }
+
+  void gram(Tall<const T> F, double* host_gram) override {
+    const FactorShape shape = one_fit(F.cols, F.width, true);
+    Moments<double> moments(context_, shape, F.rows, INT_MAX);
+    const Buffer<double> totals = make_buffer<double>(context_, totals_length(shape));
+    moments.run(blas_, F.data, F.rows, shape, nullptr, totals.get(), nullptr);
+    context_.copy(host_gram, totals.get() + gram_offset(shape),
+                  bytes_for<double>(Index{F.cols} * F.cols));
+    context_.wait();
+  }
+
+  void mix(Tall<const T> F, const T* host_mixer, Tall<T> out) override {
+    const Buffer<T> mixer = upload(context_, host_mixer, Index{F.cols} * out.width);
+    blas_.multiply<T>(by_rows(out.data, out.rows, out.width, out.width),
+                      by_rows(F.data, F.rows, F.cols, F.width),
+                      by_rows(mixer.get(), F.cols, out.width, out.width));
+  }
+
+  void fill(DenseView<T> out, DenseView<const T> source, const ColumnFill* host_fills) override {
+    if (out.rows == 0 || out.cols == 0) return;
+    const Buffer<ColumnFill> fills = upload(context_, host_fills, out.cols);
+    launch(context_, fill_columns<T>, stride_grid(context_, out.rows * out.cols), out, source,
+           fills.get());
+  }
+
+  StoredResidual stored_residual(Tall<const T> W, Tall<const T> Ht) override {
+    return V_->sparse().residual(W, Ht);
+  }
+
+  void summarize(DenseView<const T> values, bool allow_nan, ValueSummary* summary) override {
+    const Index entries = values.rows * values.cols;
+    const Grid grid = stride_grid(context_, entries / 8);
+    const bool transposed = runs_down_columns(values);
+    if (entries > 0) {
+      launch(context_, summarize_values<T>, grid.sharing<ValueSummary>(),
+             transposed ? values.transposed() : values, transposed, allow_nan, summary_parts());
+    }
+    const Grid last{1, power_of_two(grid.blocks, 1, 256)};
+    launch(context_, add_summaries, last.sharing<ValueSummary>(), summary_parts(),
+           entries > 0 ? static_cast<int>(grid.blocks) : 0, summary);
+  }
+
+  void copy_matrix(DenseView<T> to, DenseView<const T> from, double scale) override {
+    if (to.rows == 0 || to.cols == 0) return;
+    const bool transposed = runs_down_columns(to);
+    launch(context_, copy_scaled<T>, stride_grid(context_, to.rows * to.cols),
+           transposed ? to.transposed() : to, transposed ? from.transposed() : from, scale);
+  }
+
+  void rebind_values(const T* values) override { V_->rebind(values); }
+  void half_step(const HalfStep<T>& step) override { steps_->run(step); }
+
+  void rebalance(const Control& control, Tall<T> W, Tall<T> Ht) override {
+    const Index entries = (W.rows + Ht.rows) * control.shape.k;
+    launch(context_, rebalance_factors<T>, stride_grid(context_, entries / 16, control.fit_count),
+           control, W.data, W.rows, Ht.data, Ht.rows);
+  }
+
+ private:
+  [[nodiscard]] Index summary_blocks() const { return stride_grid(context_, INT64_MAX).blocks; }
+
+  // Made on first use, so that asking for the workspace's size allocates nothing.
+  ValueSummary* summary_parts() {
+    if (!summary_parts_) summary_parts_ = make_buffer<ValueSummary>(context_, summary_blocks());
+    return summary_parts_.get();
+  }
+
+  // The most that one set-up call on tall matrices holds.
+  [[nodiscard]] std::size_t set_up_bytes(const Extent& V, int widest) const {
+    std::size_t gram_bytes = 0;
+    for (int k = 1; k <= widest; ++k) {  // fewer columns may be cut into more slices
+      const FactorShape shape = one_fit(k, widest, true);
+      gram_bytes = std::max(
+          gram_bytes,
+          Moments<double>::bytes(context_, shape, std::max(V.rows[0], V.rows[1]), INT_MAX) +
+              bytes_for<double>(totals_length(shape)));
+    }
+    return std::max({gram_bytes,
+                     bytes_for<T>(std::max(V.counts[0].slots, V.counts[1].slots) * widest),
+                     bytes_for<T>(Index{widest} * widest), bytes_for<ColumnFill>(widest),
+                     SparseOperand<T>::residual_bytes(V.counts[0].pieces, widest)});
+  }
+
+  Context context_;
+  Blas blas_;
+  Tuning tuning_;
+  Buffer<ValueSummary> summary_parts_;
+  std::optional<Operand<T>> V_;
+  std::optional<HalfSteps<T>> steps_;
+};
+
+}  // namespace
+
+template <class T>
+std::unique_ptr<Backend<T>> make_backend(const Options& options, const void* device_data,
+                                         const Tuning& tuning) {
+  return std::make_unique<CudaBackend<T>>(options, device_data, tuning);
+}
+
+template std::unique_ptr<Backend<float>> make_backend(const Options&, const void*, const Tuning&);
+template std::unique_ptr<Backend<double>> make_backend(const Options&, const void*, const Tuning&);
+
+}  // namespace cunmf::gpu
+
+namespace cunmf {
+
+template <class T>
+std::unique_ptr<Backend<T>> make_cuda_backend(const Options& options, const void* device_data) {
+  return gpu::make_backend<T>(options, device_data, {});
+}
+
+template std::unique_ptr<Backend<float>> make_cuda_backend(const Options&, const void*);
+template std::unique_ptr<Backend<double>> make_cuda_backend(const Options&, const void*);
+
+}  // namespace cunmf

@@ -1,0 +1,190 @@
+#include "cuda/context.hpp"
+
+#include <fmt/core.h>
+
+#include <new>
+
+#include "backends.hpp"
+#include "cuda/cublas_api.hpp"
+
+namespace cunmf::gpu {
+namespace {
+
+constexpr int least_compute_capability = 75;
+
+int attribute(cudaDeviceAttr which, int gpu) {
+  int value = 0;
+  check(cudaDeviceGetAttribute(&value, which, gpu), "reading the GPU's properties");
+  return value;
+}
+
+int compute_capability(int gpu) {
+  return 10 * attribute(cudaDevAttrComputeCapabilityMajor, gpu) +
+         attribute(cudaDevAttrComputeCapabilityMinor, gpu);
+}
+
+cudaPointerAttributes locate(const void* pointer) {
+  cudaPointerAttributes attributes{};
+  check(cudaPointerGetAttributes(&attributes, pointer), "finding where an array lives");
+  return attributes;
+}
+
+int choose_gpu(const Options& options, const void* device_data) {
+  const int count = usable_gpu_count();
+  if (options.gpu >= count) {
+    throw DeviceError(
+        fmt::format("there is no GPU {}: {} visible, numbered from 0", options.gpu, count));
+  }
+  int gpu = options.gpu;
+  if (device_data != nullptr) {
+    const cudaPointerAttributes place = locate(device_data);
+    if (place.type == cudaMemoryTypeUnregistered) {
+      throw InvalidInput("V is marked as device memory, but it points to host memory");
+    }
+    if (place.type == cudaMemoryTypeDevice && gpu >= 0 && gpu != place.device) {
+      throw InvalidOption(
+          fmt::format("GPU {} was asked for, but V is on GPU {}", gpu, place.device));
+    }
+    if (gpu < 0 && place.type != cudaMemoryTypeHost) gpu = place.device;
+  }
+  if (gpu < 0) check(cudaGetDevice(&gpu), "finding the current GPU");
+  if (const int found = compute_capability(gpu); found < least_compute_capability) {
+    throw DeviceError(fmt::format("GPU {} has compute capability {}.{}, and cunmf needs 7.5", gpu,
+                                  found / 10, found % 10));
+  }
+  return gpu;
+}
+
+}  // namespace
+
+void check(cudaError_t status, const char* doing) {
+  if (status == cudaSuccess) return;
+  cudaGetLastError();  // or Thrust would report this error again in the next fit
+  throw DeviceError(fmt::format("CUDA failed while {}: {}", doing, cudaGetErrorString(status)));
+}
+
+int usable_gpu_count() {
+  int driver = 0;
+  if (cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0) {
+    throw DeviceError("no NVIDIA driver is installed");
+  }
+  int count = 0;
+  const cudaError_t status = cudaGetDeviceCount(&count);
+  if (status == cudaErrorInsufficientDriver) {
+    throw DeviceError(fmt::format("the NVIDIA driver supports CUDA {}.{}, and cunmf needs CUDA {}",
+                                  driver / 1000, driver % 1000 / 10, CUDART_VERSION / 1000));
+  }
+  if (status == cudaErrorNoDevice || (status == cudaSuccess && count == 0)) {
+    throw DeviceError("no NVIDIA GPU is visible");
+  }
+  check(status, "looking for GPUs");
+  cublas_api();
+  return count;
+}
+
+CurrentGpu::CurrentGpu(int gpu) noexcept
+    : gpu_(gpu), before_(gpu), status_(cudaGetDevice(&before_)) {
+  if (status_ == cudaSuccess && before_ != gpu_) status_ = cudaSetDevice(gpu_);
+}
+
+CurrentGpu::~CurrentGpu() {
+  if (before_ != gpu_) cudaSetDevice(before_);
+}
+
+Context::Context(const Options& options, const void* device_data)
+    : gpu_(choose_gpu(options, device_data)),
+      stream_(options.stream),
+      allocator_(options.allocator),
+      multiprocessors_(attribute(cudaDevAttrMultiProcessorCount, gpu_)),
+      major_version_(attribute(cudaDevAttrComputeCapabilityMajor, gpu_)),
+      has_memory_pools_(attribute(cudaDevAttrMemoryPoolsSupported, gpu_) != 0) {}
+
+bool Context::is_capturing() const {
+  cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+  check(cudaStreamIsCapturing(stream_, &status), "looking at the stream");
+  return status != cudaStreamCaptureStatusNone;
+}
+
+void* Context::allocate(std::size_t bytes) {
+  if (bytes == 0) return nullptr;
+  void* pointer = nullptr;
+  if (allocator_ != nullptr) {
+    try {
+      pointer = allocator_->allocate(bytes, stream_);
+    } catch (const std::bad_alloc&) {
+      pointer = nullptr;
+    }
+  } else {
+    const cudaError_t status =
+        has_memory_pools_ ? cudaMallocAsync(&pointer, bytes, stream_) : cudaMalloc(&pointer, bytes);
+    if (status == cudaErrorMemoryAllocation) throw out_of_memory(bytes);
+    check(status, "allocating memory");
+  }
+  if (pointer == nullptr) throw out_of_memory(bytes);
+  held_bytes_ += bytes;
+  return pointer;
+}
+
+void Context::deallocate(void* pointer, std::size_t bytes) noexcept {
+  if (pointer == nullptr) return;
+  const CurrentGpu current(gpu_);
+  held_bytes_ -= bytes;
+  if (allocator_ != nullptr) {
+    allocator_->deallocate(pointer, bytes, stream_);
+  } else if (has_memory_pools_) {
+    cudaFreeAsync(pointer, stream_);
+  } else {
+    cudaStreamSynchronize(stream_);
+    cudaFree(pointer);
+  }
+}
+
+std::size_t Context::free_bytes() const {
+  std::size_t free = 0;
+  std::size_t total = 0;
+  check(cudaMemGetInfo(&free, &total), "asking how much memory is free");
+  return free;
+}
+
+OutOfDeviceMemory Context::out_of_memory(std::size_t bytes) const {
+  cudaGetLastError();
+  return {held_bytes_ + bytes, held_bytes_ + free_bytes()};
+}
+
+void Context::copy(void* to, const void* from, std::size_t bytes) {
+  if (bytes == 0) return;
+  check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_), "copying memory");
+  // Only a wait promises that a host source has been read.
+  const cudaMemoryType source = locate(from).type;
+  if (source == cudaMemoryTypeUnregistered || source == cudaMemoryTypeHost) wait();
+}
+
+void Context::clear(void* pointer, std::size_t bytes) {
+  if (bytes > 0) check(cudaMemsetAsync(pointer, 0, bytes, stream_), "clearing memory");
+}
+
+void Context::wait() {
+  check(cudaStreamSynchronize(stream_), "running queued work");
+}
+
+}  // namespace cunmf::gpu
+
+namespace cunmf {
+
+void describe_gpus(SystemInfo& info) {
+  try {
+    const int count = gpu::usable_gpu_count();
+    for (int index = 0; index < count; ++index) {
+      cudaDeviceProp properties{};
+      gpu::check(cudaGetDeviceProperties(&properties, index), "reading the GPU's properties");
+      info.gpus.push_back(
+          {properties.name, gpu::compute_capability(index), properties.totalGlobalMem});
+    }
+    gpu::choose_gpu({}, nullptr);
+  } catch (const DeviceError& error) {
+    info.gpus.clear();
+    info.no_gpu_reason = error.what();
+  }
+}
+
+}  // namespace cunmf

@@ -1,0 +1,110 @@
+// One back end's GPU, stream and memory.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <cstddef>
+#include <memory>
+#include <utility>
+
+#include <cunmf/error.hpp>
+#include <cunmf/options.hpp>
+
+namespace cunmf::gpu {
+
+// Throws DeviceError unless the call succeeded. `doing` completes "CUDA failed while ...".
+void check(cudaError_t status, const char* doing);
+
+// Throws DeviceError, with the reason, unless there is a driver, a GPU and cuBLAS.
+int usable_gpu_count();
+
+// Makes a GPU current while it lives.
+class CurrentGpu {
+ public:
+  explicit CurrentGpu(int gpu) noexcept;
+  CurrentGpu(const CurrentGpu&) = delete;
+  CurrentGpu& operator=(const CurrentGpu&) = delete;
+  ~CurrentGpu();
+
+  [[nodiscard]] cudaError_t status() const { return status_; }
+
+ private:
+  int gpu_;
+  int before_;
+  cudaError_t status_;
+};
+
+class Context {
+ public:
+  Context(const Options& options, const void* device_data);
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+
+  [[nodiscard]] int gpu() const { return gpu_; }
+  [[nodiscard]] int multiprocessors() const { return multiprocessors_; }
+  [[nodiscard]] int major_version() const { return major_version_; }
+
+  // Where work goes: the caller's stream, except while a loop is being recorded.
+  [[nodiscard]] cudaStream_t stream() const { return stream_; }
+  cudaStream_t exchange_stream(cudaStream_t stream) { return std::exchange(stream_, stream); }
+  [[nodiscard]] bool is_capturing() const;
+
+  void* allocate(std::size_t bytes);
+  void deallocate(void* pointer, std::size_t bytes) noexcept;
+  [[nodiscard]] std::size_t free_bytes() const;
+  // Says how much this back end wanted in all, and how much it could have had.
+  [[nodiscard]] OutOfDeviceMemory out_of_memory(std::size_t bytes) const;
+
+  // As Executor's.
+  void copy(void* to, const void* from, std::size_t bytes);
+  void clear(void* pointer, std::size_t bytes);
+  void wait();
+
+  template <class Value>
+  Value read(const Value* on_device) {
+    Value value;
+    copy(&value, on_device, sizeof value);
+    wait();
+    return value;
+  }
+
+ private:
+  int gpu_;
+  cudaStream_t stream_;
+  Allocator* allocator_;
+  int multiprocessors_;
+  int major_version_;
+  bool has_memory_pools_;
+  std::size_t held_bytes_ = 0;
+};
+
+struct Release {
+  Context* context = nullptr;
+  std::size_t bytes = 0;
+
+  void operator()(void* pointer) const { context->deallocate(pointer, bytes); }
+};
+
+// Device memory that is given back in stream order, so it may go while kernels still use it.
+template <class T>
+using Buffer = std::unique_ptr<T, Release>;
+
+template <class T>
+std::size_t bytes_for(Index count) {
+  return static_cast<std::size_t>(count) * sizeof(T);
+}
+
+template <class T>
+Buffer<T> make_buffer(Context& context, Index count) {
+  const std::size_t bytes = bytes_for<T>(count);
+  return Buffer<T>(static_cast<T*>(context.allocate(bytes)), Release{&context, bytes});
+}
+
+template <class T>
+Buffer<T> upload(Context& context, const T* on_host, Index count) {
+  Buffer<T> buffer = make_buffer<T>(context, count);
+  context.copy(buffer.get(), on_host, bytes_for<T>(count));
+  return buffer;
+}
+
+}  // namespace cunmf::gpu

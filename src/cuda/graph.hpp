@@ -1,0 +1,22 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <type_traits>
+
+#include "cuda/context.hpp"
+
+namespace cunmf::gpu {
+
+// Enqueued work, recorded once as a CUDA graph so that each replay is one launch.
+class Graph {
+ public:
+  Graph(Context& context, const std::function<void()>& body);
+
+  void launch(cudaStream_t stream) const;
+
+ private:
+  std::shared_ptr<std::remove_pointer_t<cudaGraphExec_t>> executable_;
+};
+
+}  // namespace cunmf::gpu

@@ -1,0 +1,262 @@
+// A half step as a sequence of launches, and the scratch memory between them:
+// prepare the fixed factor's totals, accumulate over V, apply the rule, and sum the new totals.
+#pragma once
+
+#include "cuda/moments.cuh"
+#include "cuda/operand.cuh"
+#include "kernels/cuda/coordinate.cuh"
+#include "kernels/cuda/multiplicative.cuh"
+
+namespace cunmf::gpu {
+
+// How Accumulation::entries goes for one loss.
+struct EntriesMethod {
+  bool tiled;             // all of WH is formed, and not only V's stored entries
+  bool has_background;    // absent entries are zeros whose terms come from G's totals
+  bool has_denominator;   // a denominator is accumulated
+  bool adds_column_sums;  // G's column sums are part of the denominator
+
+  EntriesMethod(bool sparse, double beta, Missing missing) {
+    const bool absent_are_zeros = sparse && missing != Missing::ignore_absent;
+    const bool kl = loss_kind(beta) == LossKind::kullback_leibler;
+    has_background = absent_are_zeros && (kl || loss_kind(beta) == LossKind::frobenius);
+    tiled = !sparse || (absent_are_zeros && !has_background);
+    has_denominator = !(kl && missing == Missing::error);
+    adds_column_sums = kl && (has_background || !has_denominator);
+  }
+};
+
+inline int row_lanes(const FactorShape& shape) {
+  return power_of_two(quads_in(shape.k), 1, warp_lanes);
+}
+
+inline Grid multiplicative_grid(const Context& context, const FactorShape& shape, Index rows) {
+  return stride_grid(context, rows * row_lanes(shape), shape.fits);
+}
+
+// It has shared memory where the tiles fit there. Otherwise fewer blocks keep the spill small.
+template <class T>
+Grid coordinate_grid(const Context& context, const FactorShape& shape, Index rows,
+                     const Tuning& tuning) {
+  const std::size_t bytes = bytes_for<T>(2 * RowTile<T, true>::length(shape.k));
+  const bool on_chip = bytes <= tuning.shared_bytes;
+  const Index most = divide_up(Index{on_chip ? 64 : 16} * context.multiprocessors(), shape.fits);
+  return {std::min(divide_up(rows, warp_lanes), most), warp_lanes, shape.fits, on_chip ? bytes : 0};
+}
+
+// The length of each scratch array. No length falls when the extent grows.
+template <class T>
+struct ScratchSizes {
+  Index numerator = 0;
+  Index denominator = 0;  // also where HALS spills
+  Index slots = 0;
+  Index denominator_slots = 0;
+  Index tile = 0;
+  Index denominator_tile = 0;
+  Index prepared = 0;
+  Index divergence_parts = 0;
+  Index rule_warps = 0;
+  Index warp_totals = 0;
+  Index longest_side = 0;
+
+  ScratchSizes(const Context& context, const Extent& V, const Workload& workload,
+               const Tuning& tuning) {
+    const FactorShape& shape = workload.shape;
+    const bool entries = workload.accumulation == Accumulation::entries;
+    const EntriesMethod method(V.sparse, workload.beta, workload.missing);
+    // With missing entries, the KL step that any solver may ask for has a denominator too.
+    const bool two_sums = (entries && method.has_denominator) || workload.missing != Missing::error;
+    const int sides = workload.both_sides ? 2 : 1;
+    Index rows = 0;
+    Index pieces = 0;
+    for (int side = 0; side < sides; ++side) {
+      rows = std::max(rows, V.rows[side]);
+      pieces = std::max(pieces, V.counts[side].pieces);
+      slots = std::max(slots, V.counts[side].slots * shape.width);
+    }
+    numerator = rows * shape.width;
+    denominator = !entries || two_sums ? numerator : 0;
+    denominator_slots = two_sums ? slots : 0;
+    const Grid coordinate = coordinate_grid<T>(context, shape, rows, tuning);
+    if (!entries && coordinate.shared_bytes == 0) {
+      const Index blocks = coordinate.blocks * shape.fits;
+      denominator = std::max(denominator, 2 * blocks * RowTile<T, false>::length(shape.k));
+    }
+    if (!V.sparse || (entries && method.tiled)) {
+      tile = std::min(tuning.tile_entries * context.multiprocessors(), V.rows[0] * V.rows[1]);
+      denominator_tile = two_sums ? tile : 0;
+    }
+    prepared = shape.fits * Prepared<T>(nullptr, shape).fit_length();
+    divergence_parts = shape.fits * std::max(Operand<T>::tile_grid(context, tile).warps(),
+                                             team_grid(pieces, shape.k).warps());
+    rule_warps = std::max(coordinate.warps(), multiplicative_grid(context, shape, rows).warps());
+    warp_totals = shape.fits * rule_warps * total_scalars;
+    longest_side = std::max(V.rows[0], V.rows[1]);
+  }
+
+  [[nodiscard]] std::size_t bytes() const {
+    return bytes_for<T>(numerator + denominator + slots + denominator_slots + tile +
+                        denominator_tile + prepared) +
+           bytes_for<double>(divergence_parts + warp_totals);
+  }
+};
+
+template <class T>
+class HalfSteps {
+ public:
+  HalfSteps(Context& context, Blas& blas, Operand<T>& V, const Workload& workload,
+            const Tuning& tuning)
+      : context_(context),
+        blas_(blas),
+        V_(V),
+        extent_(V.extent()),
+        tuning_(tuning),
+        sizes_(context, extent_, workload, tuning),
+        numerator_(make_buffer<T>(context, sizes_.numerator)),
+        denominator_(make_buffer<T>(context, sizes_.denominator)),
+        slots_(make_buffer<T>(context, sizes_.slots)),
+        denominator_slots_(make_buffer<T>(context, sizes_.denominator_slots)),
+        tile_(make_buffer<T>(context, sizes_.tile)),
+        denominator_tile_(make_buffer<T>(context, sizes_.denominator_tile)),
+        prepared_(make_buffer<T>(context, sizes_.prepared)),
+        divergence_parts_(make_buffer<double>(context, sizes_.divergence_parts)),
+        warp_totals_(make_buffer<double>(context, sizes_.warp_totals)),
+        moments_(context, workload.shape, sizes_.longest_side, tuning.fused_gram_rank) {}
+
+  static std::size_t bytes(const Context& context, const Extent& V, const Workload& workload,
+                           const Tuning& tuning) {
+    const ScratchSizes<T> sizes(context, V, workload, tuning);
+    return sizes.bytes() +
+           Moments<T>::bytes(context, workload.shape, sizes.longest_side, tuning.fused_gram_rank);
+  }
+
+  void run(HalfStep<T> step) {
+    if (step.rule == Rule::moments) return sum_totals(step, {});
+    if (step.rule == Rule::measure) {
+      step.previous = step.row_states = nullptr;
+      step.needs_divergence = true;
+      step.sweeps = 1;
+    }
+    const Prepared<T> prepared(prepared_.get(), step.shape);
+    launch(context_, prepare_fixed<T>,
+           stride_grid(context_, prepared.fit_length(), step.shape.fits), step, prepared);
+    if (step.accumulation == Accumulation::entries) {
+      const TotalSet divergence = step.needs_divergence ? set_of(total_divergence) : 0;
+      return sum_totals(step, multiply_divide(step, accumulate_entries(step), divergence, 0));
+    }
+    V_.multiply(step.side, step.fixed, step.shape, step.states, {numerator_.get(), slots_.get()});
+    sum_totals(step, step.rule == Rule::coordinate ? sweep_coordinates(step) : sweep_ratios(step));
+  }
+
+ private:
+  [[nodiscard]] Index rows_of(const HalfStep<T>& step) const { return extent_.rows_of(step.side); }
+
+  [[nodiscard]] Prepared<T> prepared(const HalfStep<T>& step) const {
+    return {prepared_.get(), step.shape};
+  }
+
+  static TotalSet totals_of(const HalfStep<T>& step, TotalSet others) {
+    return step.row_states != nullptr ? set_of(total_active_rows) : set_of(total_gain) | others;
+  }
+
+  // F·Q into the denominator, each fit with its own Q.
+  void multiply_by_gram(const HalfStep<T>& step, Into into) {
+    const FactorShape& shape = step.shape;
+    const Prepared<T> fixed = prepared(step);
+    const int columns = product_columns(shape);
+    blas_.multiply<T>(by_rows(denominator_.get(), rows_of(step), columns, shape.width),
+                      by_rows(step.factor, rows_of(step), columns, shape.width),
+                      by_rows(fixed.gram(0), columns, columns, fixed.padded), into,
+                      {shape.fits, shape.stride, shape.stride, fixed.fit_length()});
+  }
+
+  Accumulated<T> accumulate_entries(const HalfStep<T>& step) {
+    const EntriesMethod method(extent_.sparse, step.beta, step.missing);
+    const Loss<T> loss{loss_kind(step.beta), static_cast<T>(step.beta), prepared(step).floors(0),
+                       step.needs_divergence, method.has_background};
+    const bool only_divergence = method.tiled && step.rule == Rule::measure;
+    T* numerator = only_divergence ? nullptr : numerator_.get();
+    T* denominator = only_divergence || !method.has_denominator ? nullptr : denominator_.get();
+    double* parts = divergence_parts_.get();
+    const Index count =
+        method.tiled
+            ? V_.accumulate_tiles(step, loss, {tile_.get(), denominator_tile_.get(), sizes_.tile},
+                                  numerator, denominator, parts)
+            : V_.sparse().accumulate(step, loss, {numerator, slots_.get()},
+                                     {denominator, denominator_slots_.get()}, parts);
+    if (method.has_background && loss.kind == LossKind::frobenius)
+      multiply_by_gram(step, Into::add);
+    return {numerator,
+            denominator,
+            method.adds_column_sums,
+            parts,
+            step.needs_divergence ? count : 0,
+            method.has_background && step.needs_divergence ? 1 / step.beta : 0};
+  }
+
+  WarpTotals multiply_divide(const HalfStep<T>& step, const Accumulated<T>& accumulated,
+                             TotalSet totals, TotalSet added) {
+    const Grid grid = multiplicative_grid(context_, step.shape, rows_of(step));
+    const WarpTotals out{warp_totals_.get(), grid.warps(), totals_of(step, totals), added};
+    launch(context_, multiplicative_rule<T>, grid, step, accumulated, prepared(step), rows_of(step),
+           row_lanes(step.shape), out);
+    return out;
+  }
+
+  WarpTotals sweep_ratios(const HalfStep<T>& step) {
+    const bool changes = step.rule == Rule::multiplicative;
+    const Accumulated<T> accumulated{numerator_.get(), changes ? denominator_.get() : nullptr};
+    WarpTotals totals;
+    for (int sweep = 0; sweep < step.sweeps; ++sweep) {
+      HalfStep<T> one = step;
+      if (sweep + 1 < step.sweeps) one.previous = nullptr;
+      if (changes) multiply_by_gram(step, Into::replace);
+      const TotalSet before = sweep == 0 ? set_of(total_cross_before) : 0;
+      const TotalSet earlier = totals.written;
+      totals = multiply_divide(one, accumulated, before | set_of(total_cross),
+                               sweep == 0 ? 0 : set_of(total_gain));
+      totals.written |= earlier;
+    }
+    return totals;
+  }
+
+  WarpTotals sweep_coordinates(const HalfStep<T>& step) {
+    const Grid grid = coordinate_grid<T>(context_, step.shape, rows_of(step), tuning_);
+    const TotalSet change = step.previous != nullptr ? set_of(total_change) : 0;
+    const WarpTotals out{
+        warp_totals_.get(), grid.warps(),
+        totals_of(step, set_of(total_cross_before) | set_of(total_cross) | change)};
+    launch(context_, grid.shared_bytes > 0 ? coordinate_rule<T, true> : coordinate_rule<T, false>,
+           grid, step, numerator_.get(), prepared(step), rows_of(step), denominator_.get(), out);
+    return out;
+  }
+
+  void sum_totals(const HalfStep<T>& step, const WarpTotals& parts) {
+    const bool by_rows = step.row_states != nullptr && step.rule != Rule::moments;
+    const Index fitted = by_rows ? 0
+                                 : moments_.run(blas_, step.factor, rows_of(step), step.shape,
+                                                step.states, step.totals, step.fixed_totals);
+    launch(context_, add_scalars,
+           list_grid(total_scalars, std::max(parts.warps, fitted), step.shape.fits), step.shape,
+           step.states, parts, moments_.fitted_parts(), fitted, step.totals);
+  }
+
+  Context& context_;
+  Blas& blas_;
+  Operand<T>& V_;
+  Extent extent_;
+  Tuning tuning_;
+  ScratchSizes<T> sizes_;
+  Buffer<T> numerator_;
+  Buffer<T> denominator_;
+  Buffer<T> slots_;
+  Buffer<T> denominator_slots_;
+  Buffer<T> tile_;
+  Buffer<T> denominator_tile_;
+  Buffer<T> prepared_;
+  Buffer<double> divergence_parts_;
+  Buffer<double> warp_totals_;
+  Moments<T> moments_;
+};
+
+}  // namespace cunmf::gpu
