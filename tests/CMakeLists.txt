@@ -2,3 +2,5 @@ cunmf_dependency(GTest 1.12 https://github.com/google/googletest.git v1.14.0 INS
 add_subdirectory(cases)
 add_subdirectory(fuzz)
 add_subdirectory(io)
+add_subdirectory(cuda)
+add_subdirectory(simulated)

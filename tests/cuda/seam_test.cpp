@@ -1,0 +1,342 @@
+// Each of the back end's calls against the reference back end, with thresholds shrunk so that small
+// matrices reach split rows, several tiles, cuBLAS's Gram matrix and HALS in device memory.
+#include <string>
+
+#include "backends.hpp"
+#include "cuda/tuning.hpp"
+#include "solver/buffer.hpp"
+#include "tests/cuda/support.hpp"
+
+namespace cunmf::gpu {
+namespace {
+
+enum class Storage { row_major, column_major, csr, csc };
+
+struct Method {
+  const char* name;
+  Rule rule;
+  double beta = 2;
+  Missing missing = Missing::error;
+  int sweeps = 1;
+  bool extrapolates = false;
+  bool row_by_row = false;
+};
+
+const Method methods[] = {
+    {"mu", Rule::multiplicative},
+    {"mu, three sweeps", Rule::multiplicative, 2, Missing::error, 3},
+    {"mu, row by row", Rule::multiplicative, 2, Missing::error, 2, false, true},
+    {"measure", Rule::measure},
+    {"cd", Rule::coordinate},
+    {"cd, extrapolated", Rule::coordinate, 2, Missing::error, 3, true},
+    {"cd, row by row", Rule::coordinate, 2, Missing::error, 3, false, true},
+    {"kl", Rule::multiplicative, 1},
+    {"kl, measure", Rule::measure, 1},
+    {"kl, extrapolated", Rule::multiplicative, 1, Missing::error, 1, true},
+    {"kl, row by row", Rule::multiplicative, 1, Missing::error, 1, true, true},
+    {"kl, missing", Rule::multiplicative, 1, Missing::ignore},
+    {"kl, absent", Rule::multiplicative, 1, Missing::ignore_absent},
+    {"frobenius, missing", Rule::multiplicative, 2, Missing::ignore},
+    {"frobenius, absent", Rule::multiplicative, 2, Missing::ignore_absent},
+    {"itakura-saito", Rule::multiplicative, 0},
+    {"beta 1.5, missing", Rule::multiplicative, 1.5, Missing::ignore},
+    {"beta 0.5, absent", Rule::multiplicative, 0.5, Missing::ignore_absent},
+    {"beta 3, measure", Rule::measure, 3},
+};
+
+const Tuning shrunk{.piece_length = 9, .tile_entries = 40, .fused_gram_rank = 0, .shared_bytes = 0};
+
+struct Setting {
+  Storage storage;
+  Index rows, cols;
+  int k, fits;
+  Tuning tuning;
+};
+
+const Setting settings[] = {
+    {Storage::csr, 75, 43, 10, 1, {}},
+    {Storage::csc, 43, 75, 3, 3, shrunk},
+    {Storage::csr, 37, 21, 33, 1, shrunk},
+    {Storage::csc, 14, 11, 131, 2, shrunk},
+    {Storage::csr, 597, 43, 1, 1, {}},
+    {Storage::row_major, 75, 43, 5, 3, {}},
+    {Storage::column_major, 43, 21, 6, 2, shrunk},
+    {Storage::row_major, 67, 53, 17, 1, shrunk},
+};
+
+// V and two factors on one back end.
+template <class T>
+struct Rig {
+  Rig(std::unique_ptr<Backend<T>> made, const Setting& setting, const Method& method)
+      : backend(std::move(made)), entered(backend->enter()) {
+    bind(setting, method.missing);
+    const bool product = method.beta == 2 && method.missing == Missing::error;
+    const int stride = product ? setting.k : padded_width(backend->padding(), setting.k);
+    const int cols = stride * (setting.fits - 1) + setting.k;
+    work = {
+        {setting.k, setting.fits, stride, padded_width(backend->padding(), cols), method.beta == 2},
+        product ? Accumulation::product : Accumulation::entries,
+        method.beta,
+        method.missing};
+    backend->reserve(work);
+    for (const int side : {0, 1}) {
+      const Index rows = side == 0 ? setting.rows : setting.cols;
+      factors[side] = TallBuffer<T>(*backend, rows, cols);
+      totals[side] =
+          cunmf::Buffer<double>::zeros(*backend, setting.fits * totals_length(work.shape));
+      for (int fit = 0; fit < setting.fits; ++fit) {
+        const auto start = hold(random_matrix<T>(rows, setting.k, 10 + 2 * fit + side).values);
+        backend->copy_matrix(factors[side].columns(fit * stride, setting.k),
+                             dense(start, rows, setting.k), 0.25);
+      }
+    }
+    for (const Side side : {Side::h, Side::w}) backend->half_step(step(side, Rule::moments));
+  }
+
+  template <class Item>
+  Item* hold(const std::vector<Item>& items) {
+    held.push_back(cunmf::Buffer<std::byte>::copy_of(
+        *backend, reinterpret_cast<const std::byte*>(items.data()), items.size() * sizeof(Item)));
+    return reinterpret_cast<Item*>(held.back().data());
+  }
+
+  void bind(const Setting& setting, Missing missing) {
+    const bool by_rows = setting.storage == Storage::row_major || setting.storage == Storage::csr;
+    const Index major = by_rows ? setting.rows : setting.cols;
+    const Index minor = by_rows ? setting.cols : setting.rows;
+    DenseMatrix<T> entries = skewed_matrix<T>(major, minor, 1);
+    for (std::size_t i = 1; missing != Missing::error && i < entries.values.size(); i += 17) {
+      entries.values[i] = NAN;
+    }
+    const SparseMatrix<T> sparse = compress<T>(entries.view());
+    const auto stored = static_cast<Index>(sparse.values.size());
+    MatrixView<T> V = dense(hold(entries.values), major, minor);
+    DenseView<const T> values = V.as_dense();
+    if (setting.storage == Storage::csr) {
+      V = csr(major, minor, stored, hold(sparse.offsets), hold(sparse.indices),
+              hold(sparse.values));
+    } else if (setting.storage == Storage::csc) {  // with the other index widths
+      V = csr(major, minor, stored, hold<int>({sparse.offsets.begin(), sparse.offsets.end()}),
+              hold<Index>({sparse.indices.begin(), sparse.indices.end()}), hold(sparse.values));
+    }
+    V.memory = backend->memory();
+    summary = hold(std::vector<ValueSummary>(1));
+    backend->summarize(values, true, summary);
+    backend->bind(by_rows ? V : V.transposed(), true);
+  }
+
+  [[nodiscard]] HalfStep<T> step(Side side, Rule rule) const {
+    const int own = static_cast<int>(side);
+    return {.side = side,
+            .rule = rule,
+            .accumulation = work.accumulation,
+            .shape = work.shape,
+            .factor = factors[own].data(),
+            .fixed = factors[1 - own].data(),
+            .totals = totals[own].data(),
+            .fixed_totals = totals[1 - own].data(),
+            .summary = summary,
+            .beta = work.beta,
+            .missing = work.missing};
+  }
+
+  // Each fit's columns, after checking that all others still hold zeros.
+  std::vector<T> read(const TallBuffer<T>& tall, int k, int stride) {
+    const Tall<const T> F = tall.in();
+    const std::vector<T> all = download(*backend, F.data, (F.rows + 1) * F.width);
+    std::vector<T> used;
+    for (Index i = 0; i < (F.rows + 1) * F.width; ++i) {
+      const Index col = i % F.width;
+      if (i < F.rows * F.width && col < F.cols && col % stride < k) {
+        used.push_back(all[i]);
+      } else if (all[i] != 0) {
+        ADD_FAILURE() << "the padding holds " << all[i] << " in column " << col;
+        break;
+      }
+    }
+    return used;
+  }
+
+  std::unique_ptr<Backend<T>> backend;
+  std::shared_ptr<void> entered;
+  std::vector<cunmf::Buffer<std::byte>> held;
+  ValueSummary* summary = nullptr;
+  Workload work;
+  TallBuffer<T> factors[2];
+  cunmf::Buffer<double> totals[2];
+};
+
+using Outcome = std::vector<std::pair<std::string, std::vector<double>>>;
+
+template <class T>
+void record(Outcome& outcome, const std::string& name, const std::vector<T>& values) {
+  outcome.emplace_back(name, std::vector<double>(values.begin(), values.end()));
+}
+
+std::vector<Total> totals_given(const Method& method, Accumulation accumulation) {
+  if (method.row_by_row) return {total_active_rows};
+  std::vector<Total> given{total_divergence};
+  if (accumulation == Accumulation::product) given = {total_cross, total_fitted};
+  if (method.rule == Rule::measure) return given;
+  given.push_back(total_gain);
+  if (accumulation == Accumulation::product) given.push_back(total_cross_before);
+  if (method.rule == Rule::coordinate && method.extrapolates) given.push_back(total_change);
+  return given;
+}
+
+// Two steps on one side, with penalties, fixed components, and the middle fit of three stopped.
+template <class T>
+Outcome take_steps(Rig<T> rig, const Method& method, Side side) {
+  Backend<T>& backend = *rig.backend;
+  const FactorShape& shape = rig.work.shape;
+  const TallBuffer<T>& factor = rig.factors[static_cast<int>(side)];
+  const TallBuffer<T> previous(backend, factor.in().rows, factor.in().cols);
+  const auto row_states =
+      cunmf::Buffer<T>::zeros(backend, padded_rows(backend.padding(), factor.in().rows));
+  HalfStep<T> step = rig.step(side, method.rule);
+  step.previous = method.extrapolates ? previous.data() : nullptr;
+  step.row_states = method.row_by_row ? row_states.data() : nullptr;
+  step.needs_divergence = !method.row_by_row && step.accumulation == Accumulation::entries;
+  step.sweeps = method.sweeps;
+  step.first_free = side == Side::h ? shape.k / 2 : 0;
+  step.constants = {.l1 = 0x1p-8,
+                    .l2 = 0x1p-4,
+                    .exponent = static_cast<T>(descent_exponent(method.beta)),
+                    .row_tolerance = 0x1p-5};
+  std::vector<FitState> states(shape.fits);
+  if (shape.fits == 3) states[1].status = FitStatus::converged;
+  Outcome outcome;
+  // One series over both steps, since the second's gain may be no more than the first's rounding.
+  std::vector<double> series[total_scalars];
+  for (const double weight : {0.0, 0.5}) {
+    for (FitState& state : states) state.weight = weight;
+    step.states = rig.hold(states);
+    backend.half_step(step);
+    record(outcome, "factor", rig.read(factor, shape.k, shape.stride));
+    record(outcome, "row states", download(backend, row_states.data(), factor.in().rows));
+    for (int fit = 0; fit < shape.fits; ++fit) {
+      const Index length = totals_length(shape);
+      const std::vector<double> totals = download(backend, step.totals + fit * length, length);
+      if (!method.row_by_row) {
+        record<double>(outcome, "moments", {totals.begin() + sums_offset(), totals.end()});
+      }
+      if (states[fit].status != FitStatus::running) continue;
+      for (const Total total : totals_given(method, step.accumulation)) {
+        series[total].push_back(totals[total]);
+      }
+    }
+  }
+  for (int total = 0; total < total_scalars; ++total) {
+    record(outcome, "total " + std::to_string(total), series[total]);
+  }
+  return outcome;
+}
+
+template <class T>
+Outcome set_up_calls(Rig<T> rig, bool sparse) {
+  Backend<T>& backend = *rig.backend;
+  const int cols = rig.factors[0].in().cols;
+  Outcome outcome;
+  for (const Side side : {Side::w, Side::h}) {
+    const int own = static_cast<int>(side);
+    const TallBuffer<T> product(backend, rig.factors[own].in().rows, cols);
+    backend.multiply(side, rig.factors[1 - own].in(), product.out());
+    record(outcome, "multiply", rig.read(product, cols, cols));
+    std::vector<double> gram(Index{cols} * cols);
+    backend.gram(product.in(), gram.data());
+    record(outcome, "gram", gram);
+  }
+  const TallBuffer<T> mixed(backend, rig.factors[0].in().rows, 3);
+  DenseMatrix<T> mixer(cols, mixed.in().width);
+  for (int i = 0; i < 3 * cols; ++i) mixer(i / 3, i % 3) = static_cast<T>(i % 7 - 3);
+  backend.mix(rig.factors[0].in(), mixer.values.data(), mixed.out());
+  record(outcome, "mix", rig.read(mixed, 3, 3));
+  const ColumnFill fills[] = {{1, 0.5, 0, 1}, {-2, 0, 1, 2}, {0, 1, 1, 3}};
+  backend.fill(mixed.columns(0, 3), mixed.columns(0, 3), fills);
+  record(outcome, "fill", rig.read(mixed, 3, 3));
+  const ValueSummary summary = download(backend, rig.summary, 1).front();
+  record<double>(outcome, "summary", {summary.sum, summary.squares, summary.max});
+  if (sparse && rig.work.shape.fits == 1) {
+    const StoredResidual sums = backend.stored_residual(rig.factors[0].in(), rig.factors[1].in());
+    record<double>(outcome, "residual", {sums.residual, sums.model});
+  }
+  return outcome;
+}
+
+template <class T>
+class Seam : public GpuTest {
+ protected:
+  static Rig<T> on_gpu(const Setting& setting, const Method& method) {
+    return {make_backend<T>({}, nullptr, setting.tuning), setting, method};
+  }
+
+  static Rig<double> on_reference(const Setting& setting, const Method& method) {
+    return {make_reference_backend({}), setting, method};
+  }
+
+  static void expect_same(const Outcome& actual, const Outcome& expected) {
+    ASSERT_EQ(actual.size(), expected.size());
+    for (std::size_t i = 0; i < actual.size(); ++i) {
+      EXPECT_LE(relative_difference(actual[i].second, expected[i].second),
+                sizeof(T) == 4 ? 5e-4 : 1e-11)
+          << actual[i].first;
+    }
+  }
+};
+
+using Precisions = testing::Types<float, double>;
+TYPED_TEST_SUITE(Seam, Precisions);
+
+bool is_sparse(const Setting& setting) {
+  return setting.storage == Storage::csr || setting.storage == Storage::csc;
+}
+
+TYPED_TEST(Seam, HalfStepsAgreeWithTheReference) {
+  for (const Method& method : methods) {
+    for (Setting setting : settings) {
+      if (method.missing == Missing::ignore_absent && !is_sparse(setting)) continue;
+      if (method.row_by_row) setting.fits = 1;
+      for (const Side side : {Side::w, Side::h}) {
+        if (method.row_by_row && side == Side::h) continue;
+        SCOPED_TRACE(testing::Message()
+                     << method.name << ", k = " << setting.k << (side == Side::w ? ", W" : ", H"));
+        this->expect_same(take_steps(this->on_gpu(setting, method), method, side),
+                          take_steps(this->on_reference(setting, method), method, side));
+      }
+    }
+  }
+}
+
+TYPED_TEST(Seam, SetUpCallsAgreeWithTheReference) {
+  for (const Setting& setting : settings) {
+    SCOPED_TRACE(testing::Message() << "k = " << setting.k);
+    this->expect_same(set_up_calls(this->on_gpu(setting, methods[0]), is_sparse(setting)),
+                      set_up_calls(this->on_reference(setting, methods[0]), is_sparse(setting)));
+  }
+}
+
+// One chain of float32 additions would be off by parts in a thousand here.
+using LongSums = GpuTest;
+TEST_F(LongSums, KeepTheirAccuracy) {
+  constexpr Index rows = 1'500'000;
+  constexpr float entry = 0.7F;
+  for (const int fused_rank : {0, 64}) {
+    const auto backend = make_backend<float>({}, nullptr, {.fused_gram_rank = fused_rank});
+    const auto entered = backend->enter();
+    const auto source = cunmf::Buffer<float>::copy_of(*backend, &entry, 1);
+    const TallBuffer<float> W(*backend, rows, 1);
+    backend->copy_matrix(W.columns(0, 1), {source.data(), rows, 1, 0, 0}, 1);
+    const FactorShape shape{1, 1, 1, W.in().width, true};
+    const auto totals = cunmf::Buffer<double>::zeros(*backend, totals_length(shape));
+    backend->bind(W.columns(0, 1), true);
+    backend->reserve({shape});
+    backend->half_step(
+        {.rule = Rule::moments, .shape = shape, .factor = W.data(), .totals = totals.data()});
+    const std::vector<double> found = download(*backend, totals.data(), totals_length(shape));
+    EXPECT_NEAR(found[sums_offset()] / (rows * double{entry}), 1, 2e-6);
+    EXPECT_NEAR(found[gram_offset(shape)] / (rows * double{entry} * entry), 1, 2e-5);
+  }
+}
+
+}  // namespace
+}  // namespace cunmf::gpu

@@ -1,0 +1,52 @@
+// What the simulated device's own files share.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <functional>
+#include <mutex>
+#include <string>
+
+#include "simulated.hpp"
+
+namespace simulated {
+
+inline constexpr int device_count = 2;
+inline constexpr std::size_t most_shared_bytes = 48 << 10;
+
+// NaN as a float or double, and -1 as an integer.
+inline constexpr int poison = 0xff;
+
+// Every call into the device holds this.
+std::unique_lock<std::recursive_mutex> lock();
+
+Counts& running_counts();
+int current_device();
+
+// Records a broken rule, and returns the error for the call that broke it.
+cudaError_t fault(const std::string& what);
+
+// Returns false if it faulted.
+using Work = std::function<bool()>;
+
+// Work runs only when something waits for its stream, so a missing wait or a wrong stream shows.
+cudaError_t enqueue(cudaStream_t stream, Work work);
+bool is_capturing(cudaStream_t stream);
+void finish_all_streams();
+
+// Whether all these bytes lie in one live allocation that the current device can reach.
+bool is_device_memory(const void* pointer, std::size_t bytes);
+
+// Under AddressSanitizer, device memory can be touched only while one of these lives.
+class DeviceAccess {
+ public:
+  DeviceAccess();
+  DeviceAccess(const DeviceAccess&) = delete;
+  DeviceAccess& operator=(const DeviceAccess&) = delete;
+  ~DeviceAccess();
+
+ private:
+  std::unique_lock<std::recursive_mutex> lock_;
+};
+
+}  // namespace simulated

@@ -1,0 +1,193 @@
+// Device memory: poisoned when fresh and when freed, with a guard band on each side.
+#include <sanitizer/asan_interface.h>
+
+#include <algorithm>
+#include <cstring>
+#include <map>
+#include <new>
+#include <utility>
+
+#include "machine.hpp"
+
+namespace simulated {
+namespace {
+
+constexpr std::size_t guard_bytes = 1024;
+constexpr std::align_val_t alignment{256};
+
+struct Allocation {
+  std::size_t bytes;
+  int device;
+  bool managed;
+  bool live = true;  // false once its free has been asked for
+};
+
+using Allocations = std::map<const char*, Allocation>;
+
+Allocations& allocations() {
+  static auto* const all = new Allocations;  // some are freed by work that never runs
+  return *all;
+}
+
+std::size_t memory_bytes = std::size_t{4} << 30U;
+int open_accesses = 0;
+
+void set_reachable(const Allocations::value_type& entry, bool reachable) {
+  if (reachable || entry.second.managed) {
+    ASAN_UNPOISON_MEMORY_REGION(entry.first, entry.second.bytes);
+  } else {
+    ASAN_POISON_MEMORY_REGION(entry.first, entry.second.bytes);
+  }
+}
+
+// The live allocation that holds this address, or ends at it.
+const Allocations::value_type* find(const void* pointer) {
+  const auto* address = static_cast<const char*>(pointer);
+  auto after = allocations().upper_bound(address);
+  if (after == allocations().begin()) return nullptr;
+  const auto& entry = *--after;
+  return entry.second.live && address <= entry.first + entry.second.bytes ? &entry : nullptr;
+}
+
+cudaError_t allocate(void** pointer, std::size_t bytes, bool managed) {
+  const auto held = lock();
+  if (bytes > memory_bytes || running_counts().bytes_in_use > memory_bytes - bytes) {
+    return cudaErrorMemoryAllocation;
+  }
+  const std::size_t whole = bytes + 2 * guard_bytes;
+  auto* start = static_cast<char*>(operator new(whole, alignment));
+  std::memset(start, poison, whole);
+  ASAN_POISON_MEMORY_REGION(start, whole);
+  *pointer = start + guard_bytes;
+  const auto added =
+      allocations().emplace(start + guard_bytes, Allocation{bytes, current_device(), managed});
+  set_reachable(*added.first, open_accesses > 0);
+  ++running_counts().allocations;
+  running_counts().bytes_in_use += bytes;
+  return cudaSuccess;
+}
+
+cudaError_t retire(void* pointer) {
+  const auto found = allocations().find(static_cast<char*>(pointer));
+  if (found == allocations().end() || !found->second.live) {
+    return fault("a free of something that is not an allocation");
+  }
+  found->second.live = false;
+  running_counts().bytes_in_use -= found->second.bytes;
+  return cudaSuccess;
+}
+
+bool release(void* pointer) {
+  const std::size_t bytes = allocations().extract(static_cast<char*>(pointer)).mapped().bytes;
+  char* start = static_cast<char*>(pointer) - guard_bytes;
+  ASAN_UNPOISON_MEMORY_REGION(start, bytes + 2 * guard_bytes);
+  const auto is_untouched = [](const char* band) {
+    return std::all_of(band, band + guard_bytes, [](char byte) { return byte == char(poison); });
+  };
+  const bool intact = is_untouched(start) && is_untouched(start + guard_bytes + bytes);
+  if (!intact) fault("a write just outside an allocation of " + std::to_string(bytes) + " bytes");
+  std::memset(pointer, poison, std::min<std::size_t>(bytes, 1U << 16U));
+  operator delete(start, alignment);
+  return intact;
+}
+
+// Host memory, or all within one allocation.
+bool is_sound_range(const void* pointer, std::size_t bytes) {
+  return find(pointer) == nullptr || is_device_memory(pointer, bytes);
+}
+
+}  // namespace
+
+bool is_device_memory(const void* pointer, std::size_t bytes) {
+  const auto held = lock();
+  const auto* entry = find(pointer);
+  return entry != nullptr && (entry->second.managed || entry->second.device == current_device()) &&
+         static_cast<const char*>(pointer) + bytes <= entry->first + entry->second.bytes;
+}
+
+std::size_t set_memory_bytes(std::size_t bytes) {
+  const auto held = lock();
+  return std::exchange(memory_bytes, bytes);
+}
+
+DeviceAccess::DeviceAccess() : lock_(lock()) {
+  if (open_accesses++ > 0) return;
+  for (const auto& entry : allocations()) set_reachable(entry, true);
+}
+
+DeviceAccess::~DeviceAccess() {
+  if (--open_accesses > 0) return;
+  for (const auto& entry : allocations()) set_reachable(entry, false);
+}
+
+}  // namespace simulated
+
+using namespace simulated;
+
+cudaError_t cudaMalloc(void** pointer, std::size_t bytes) {
+  return allocate(pointer, bytes, false);
+}
+
+cudaError_t cudaMallocManaged(void** pointer, std::size_t bytes) {
+  return allocate(pointer, bytes, true);
+}
+
+cudaError_t cudaFree(void* pointer) {
+  if (pointer == nullptr) return cudaSuccess;
+  const auto held = lock();
+  finish_all_streams();
+  if (const cudaError_t status = retire(pointer); status != cudaSuccess) return status;
+  return release(pointer) ? cudaSuccess : cudaErrorLaunchFailure;
+}
+
+cudaError_t cudaMallocAsync(void** pointer, std::size_t bytes, cudaStream_t stream) {
+  if (is_capturing(stream)) return fault("an allocation in a captured stream");
+  return allocate(pointer, bytes, false);
+}
+
+cudaError_t cudaFreeAsync(void* pointer, cudaStream_t stream) {
+  const auto held = lock();
+  if (is_capturing(stream)) return fault("a free in a captured stream");
+  if (const cudaError_t status = retire(pointer); status != cudaSuccess) return status;
+  return enqueue(stream, [=] { return release(pointer); });
+}
+
+cudaError_t cudaMemGetInfo(std::size_t* free, std::size_t* total) {
+  const auto held = lock();
+  *total = memory_bytes;
+  *free = memory_bytes - std::min(memory_bytes, running_counts().bytes_in_use);
+  return cudaSuccess;
+}
+
+cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* pointer) {
+  const auto held = lock();
+  const auto* entry = find(pointer);
+  *attributes = {cudaMemoryTypeUnregistered, -2};
+  if (entry == nullptr) return cudaSuccess;
+  *attributes = {entry->second.managed ? cudaMemoryTypeManaged : cudaMemoryTypeDevice,
+                 entry->second.device};
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaMemcpyKind /*kind*/,
+                            cudaStream_t stream) {
+  const auto held = lock();
+  if (!is_sound_range(to, bytes) || !is_sound_range(from, bytes)) {
+    return fault("a copy that runs past its allocation, or is on another GPU");
+  }
+  if (is_capturing(stream) && (find(to) == nullptr || find(from) == nullptr)) {
+    return fault("a copy with pageable host memory in a captured stream");
+  }
+  return enqueue(stream, [=] {
+    std::memcpy(to, from, bytes);
+    return true;
+  });
+}
+
+cudaError_t cudaMemsetAsync(void* pointer, int value, std::size_t bytes, cudaStream_t stream) {
+  if (!is_device_memory(pointer, bytes)) return fault("a memset outside device memory");
+  return enqueue(stream, [=] {
+    std::memset(pointer, value, bytes);
+    return true;
+  });
+}

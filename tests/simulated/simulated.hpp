@@ -1,0 +1,29 @@
+// What tests can ask of the simulated device, beyond the CUDA runtime's own calls.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+namespace simulated {
+
+// Since the process began.
+struct Counts {
+  long allocations = 0;
+  long waits = 0;
+  long launches = 0;  // of kernels and cuBLAS products, one by one
+  long graph_launches = 0;
+  long ranges = 0;  // NVTX
+  long open_ranges = 0;
+  std::size_t bytes_in_use = 0;
+};
+
+Counts counts();
+
+// Every rule that has been broken since the last call. Any left at the end of a test fail it.
+std::vector<std::string> take_faults();
+
+// The size of each GPU's memory. Returns the size before.
+std::size_t set_memory_bytes(std::size_t bytes);
+
+}  // namespace simulated

@@ -1,0 +1,162 @@
+// Streams, capture and graphs. No stream orders itself against another.
+#include <memory>
+#include <optional>
+#include <set>
+#include <utility>
+
+#include "machine.hpp"
+
+using namespace simulated;
+
+struct CUgraph_st {
+  std::vector<Work> nodes;
+};
+
+struct CUgraphExec_st {
+  std::shared_ptr<const CUgraph_st> graph;
+};
+
+struct CUstream_st {
+  int device = 0;
+  std::vector<Work> queue;
+  std::optional<CUgraph_st> capture;
+};
+
+namespace {
+
+struct Streams {
+  CUstream_st legacy[device_count];
+  std::set<CUstream_st*> made;
+};
+
+Streams& streams() {
+  static auto* const all = new Streams;  // work may be queued until the process ends
+  return *all;
+}
+
+CUstream_st& resolve(cudaStream_t stream) {
+  return stream != nullptr ? *stream : streams().legacy[current_device()];
+}
+
+// Work after a fault still runs, since some of it frees memory.
+bool run(const std::vector<Work>& queue) {
+  bool sound = true;
+  for (const Work& work : queue) sound = work() && sound;
+  return sound;
+}
+
+cudaError_t finish(CUstream_st& stream) {
+  if (stream.queue.empty()) return cudaSuccess;
+  const DeviceAccess access;
+  return run(std::exchange(stream.queue, {})) ? cudaSuccess : cudaErrorLaunchFailure;
+}
+
+}  // namespace
+
+namespace simulated {
+
+cudaError_t enqueue(cudaStream_t stream, Work work) {
+  const auto held = lock();
+  if (stream != nullptr && !streams().made.contains(stream)) return fault("an unknown stream");
+  if (stream != nullptr && stream->device != current_device()) {
+    return fault("work on a stream whose GPU is not current");
+  }
+  CUstream_st& target = resolve(stream);
+  (target.capture ? target.capture->nodes : target.queue).push_back(std::move(work));
+  return cudaSuccess;
+}
+
+bool is_capturing(cudaStream_t stream) {
+  const auto held = lock();
+  return resolve(stream).capture.has_value();
+}
+
+void finish_all_streams() {
+  ++running_counts().waits;
+  for (CUstream_st& stream : streams().legacy) finish(stream);
+  for (CUstream_st* stream : streams().made) finish(*stream);
+}
+
+std::shared_ptr<void> act_as_device(cudaStream_t stream) {
+  cudaStreamSynchronize(stream);
+  return std::make_shared<DeviceAccess>();
+}
+
+}  // namespace simulated
+
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
+  if (flags != cudaStreamNonBlocking) return fault("only non-blocking streams are simulated");
+  const auto held = lock();
+  *stream = new CUstream_st{current_device()};
+  streams().made.insert(*stream);
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamDestroy(cudaStream_t stream) {
+  const auto held = lock();
+  if (streams().made.erase(stream) == 0) return fault("an unknown stream");
+  return finish(*std::unique_ptr<CUstream_st>(stream));
+}
+
+cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+  const auto held = lock();
+  if (is_capturing(stream)) return fault("a wait on a captured stream");
+  ++running_counts().waits;
+  return finish(resolve(stream));
+}
+
+cudaError_t cudaLaunchHostFunc(cudaStream_t stream, void (*function)(void*), void* argument) {
+  return enqueue(stream, [=] {
+    function(argument);
+    return true;
+  });
+}
+
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*mode*/) {
+  const auto held = lock();
+  if (stream == nullptr) return fault("a capture of the legacy default stream");
+  if (stream->capture) return fault("a capture of a stream that is being captured");
+  stream->capture.emplace();
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
+  const auto held = lock();
+  if (!is_capturing(stream)) return fault("an end of a capture that never began");
+  *graph = new CUgraph_st(*std::exchange(stream->capture, std::nullopt));
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* status) {
+  *status = is_capturing(stream) ? cudaStreamCaptureStatusActive : cudaStreamCaptureStatusNone;
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
+  delete graph;
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph,
+                                 unsigned long long /*flags*/) {
+  const auto held = lock();
+  ++running_counts().allocations;
+  *executable = new CUgraphExec_st{std::make_shared<CUgraph_st>(*graph)};
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphUpload(cudaGraphExec_t /*executable*/, cudaStream_t stream) {
+  return is_capturing(stream) ? fault("a graph upload in a captured stream") : cudaSuccess;
+}
+
+cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
+  const auto held = lock();
+  if (is_capturing(stream)) return fault("a graph launch in a captured stream");
+  ++running_counts().graph_launches;
+  return enqueue(stream, [graph = executable->graph] { return run(graph->nodes); });
+}
+
+cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable) {
+  delete executable;
+  return cudaSuccess;
+}

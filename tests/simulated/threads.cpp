@@ -1,0 +1,244 @@
+// Runs a kernel's threads as fibers, one block at a time.
+//
+// A thread runs until it reaches a shuffle or a barrier, and a warp until all its lanes reach a
+// barrier. Every other launch takes blocks, warps and lanes backwards. So a missing barrier reads
+// stale data, and a result that depends on the order of blocks differs from run to run.
+#include <cuda_runtime.h>
+#include <sanitizer/asan_interface.h>
+
+#include <algorithm>
+#include <array>
+#include <boost/context/detail/fcontext.hpp>
+#include <memory>
+#include <vector>
+
+#include "machine.hpp"
+
+dim3 threadIdx, blockIdx, blockDim, gridDim;
+
+namespace cunmf::gpu {
+
+alignas(16) double2 block_memory[simulated::most_shared_bytes / sizeof(double2)];
+
+}  // namespace cunmf::gpu
+
+namespace simulated {
+namespace {
+
+// Boost's bare switch, with the sanitizer told of it by hand. Its sanitizer-aware fibers use
+// ucontext, which makes a system call at every switch.
+namespace context = boost::context::detail;
+
+constexpr unsigned lanes = 32;
+constexpr std::size_t stack_bytes = 128 << 10;
+
+struct Stack {
+  const void* bottom = nullptr;
+  std::size_t bytes = 0;
+};
+
+void announce_switch([[maybe_unused]] void** saved, [[maybe_unused]] const Stack& to) {
+#ifdef __SANITIZE_ADDRESS__
+  __sanitizer_start_switch_fiber(saved, to.bottom, to.bytes);
+#endif
+}
+
+void complete_switch([[maybe_unused]] void* saved, [[maybe_unused]] Stack* from) {
+#ifdef __SANITIZE_ADDRESS__
+  __sanitizer_finish_switch_fiber(saved, from != nullptr ? &from->bottom : nullptr,
+                                  from != nullptr ? &from->bytes : nullptr);
+#endif
+}
+
+enum class Stop { finished, in_warp, at_barrier, trapped };
+
+// Runs one thread after another, on a stack that is kept for the life of the process.
+class Fiber {
+ public:
+  // Unequal sizes keep the stacks' tops out of one cache set.
+  explicit Fiber(std::size_t index)
+      : bytes_(stack_bytes + index % 64 * 320), memory_(new char[bytes_]) {
+    restart();
+  }
+
+  void restart() {
+    ASAN_UNPOISON_MEMORY_REGION(memory_.get(), bytes_);
+    own_ = context::make_fcontext(memory_.get() + bytes_, bytes_, &Fiber::serve);
+  }
+
+  void resume(const std::function<void()>& thread) {
+    thread_ = &thread;
+    void* saved = nullptr;
+    announce_switch(&saved, {memory_.get(), bytes_});
+    own_ = context::jump_fcontext(own_, this).fctx;
+    complete_switch(saved, nullptr);
+  }
+
+  void pause(Stop reason, int at_line) {
+    stop = reason;
+    line = at_line;
+    void* saved = nullptr;
+    announce_switch(&saved, scheduler_stack_);
+    scheduler_ = context::jump_fcontext(scheduler_, nullptr).fctx;
+    complete_switch(saved, &scheduler_stack_);
+  }
+
+  Stop stop = Stop::finished;
+  int line = 0;
+
+ private:
+  static void serve(context::transfer_t entry) {
+    auto& fiber = *static_cast<Fiber*>(entry.data);
+    complete_switch(nullptr, &fiber.scheduler_stack_);
+    fiber.scheduler_ = entry.fctx;
+    for (;;) {
+      (*fiber.thread_)();
+      fiber.pause(Stop::finished, 0);
+    }
+  }
+
+  std::size_t bytes_;
+  std::unique_ptr<char[]> memory_;
+  context::fcontext_t own_ = nullptr;
+  context::fcontext_t scheduler_ = nullptr;
+  Stack scheduler_stack_;
+  const std::function<void()>* thread_ = nullptr;
+};
+
+struct Place {
+  Stop stop;
+  int line;
+
+  bool operator==(const Place&) const = default;
+};
+
+class Scheduler {
+ public:
+  bool run_grid(const cudaLaunchConfig_t& config, const std::function<void()>& thread) {
+    backwards_ = !backwards_;
+    thread_ = &thread;
+    gridDim = config.gridDim;
+    blockDim = config.blockDim;
+    while (fibers_.size() < blockDim.x) fibers_.emplace_back(new Fiber(fibers_.size()));
+    auto* shared = reinterpret_cast<char*>(cunmf::gpu::block_memory);
+    const std::size_t used = config.dynamicSmemBytes;
+    const std::size_t guard = std::min<std::size_t>(256, most_shared_bytes - used);
+    const std::size_t blocks = std::size_t{gridDim.x} * gridDim.y;
+    for (std::size_t i = 0; i < blocks && problem_ == nullptr; ++i) {
+      const std::size_t block = backwards_ ? blocks - 1 - i : i;
+      blockIdx = dim3(block % gridDim.x, block / gridDim.x, 0);
+      std::memset(shared, poison, used + guard);
+      ASAN_POISON_MEMORY_REGION(shared + used, guard);
+      run_block();
+      ASAN_UNPOISON_MEMORY_REGION(shared + used, guard);
+      if (std::count(shared + used, shared + used + guard, char(poison)) != long(guard)) {
+        problem_ = "a write past the block's shared memory";
+      }
+    }
+    if (problem_ == nullptr) return true;
+    fault(std::exchange(problem_, nullptr));
+    for (const auto& fiber : fibers_) fiber->restart();
+    return false;
+  }
+
+  void trap(const char* what) {
+    problem_ = what;
+    running_->pause(Stop::trapped, 0);
+  }
+
+  // A lane may post its next word before the others have read this one, hence two sets.
+  const std::uint64_t* exchange(std::uint64_t word, int line) {
+    std::uint64_t* words = words_[round_ % 2].data();
+    words[threadIdx.x % lanes] = word;
+    running_->pause(Stop::in_warp, line);
+    return words;
+  }
+
+  void barrier(int line) { running_->pause(Stop::at_barrier, line); }
+
+ private:
+  void run_block() {
+    const unsigned warps = (blockDim.x + lanes - 1) / lanes;
+    Place place{};
+    do {
+      for (unsigned i = 0; i < warps && problem_ == nullptr; ++i) {
+        const Place reached = run_warp((backwards_ ? warps - 1 - i : i) * lanes);
+        if (i > 0 && reached != place && problem_ == nullptr) {
+          problem_ = "a barrier that not every thread of the block reaches";
+        }
+        place = reached;
+      }
+    } while (place.stop == Stop::at_barrier && problem_ == nullptr);
+  }
+
+  Place run_warp(unsigned first) {
+    const unsigned count = std::min(lanes, blockDim.x - first);
+    Place place{};
+    do {
+      ++round_;
+      for (unsigned i = 0; i < count && problem_ == nullptr; ++i) {
+        threadIdx = dim3(first + (backwards_ ? count - 1 - i : i), 0, 0);
+        running_ = fibers_[threadIdx.x].get();
+        running_->resume(*thread_);
+        const Place reached{running_->stop, running_->line};
+        const bool short_warp = reached.stop == Stop::in_warp && count < lanes;
+        if (((i > 0 && reached != place) || short_warp) && problem_ == nullptr) {
+          problem_ = "a shuffle or barrier that not every lane of the warp reaches";
+        }
+        place = reached;
+      }
+    } while (place.stop == Stop::in_warp && problem_ == nullptr);
+    return place;
+  }
+
+  std::vector<std::unique_ptr<Fiber>> fibers_;
+  Fiber* running_ = nullptr;
+  const std::function<void()>* thread_ = nullptr;
+  std::array<std::uint64_t, lanes> words_[2] = {};
+  unsigned round_ = 0;
+  bool backwards_ = false;
+  const char* problem_ = nullptr;
+};
+
+Scheduler scheduler;
+
+bool is_within_limits(const cudaLaunchConfig_t& config) {
+  const dim3 grid = config.gridDim;
+  const dim3 block = config.blockDim;
+  return grid.x >= 1 && grid.x <= INT32_MAX && grid.y >= 1 && grid.y <= 65535 && grid.z == 1 &&
+         block.x >= 1 && block.x <= 1024 && block.y == 1 && block.z == 1 &&
+         config.dynamicSmemBytes <= most_shared_bytes;
+}
+
+}  // namespace
+
+void trap(const char* what) {
+  scheduler.trap(what);
+  __builtin_unreachable();
+}
+
+const std::uint64_t* exchange(unsigned mask, std::uint64_t word, int line) {
+  if (mask != 0xffffffffU) trap("only whole-warp masks are simulated");
+  return scheduler.exchange(word, line);
+}
+
+void barrier(int line) {
+  scheduler.barrier(line);
+}
+
+cudaError_t launch(const cudaLaunchConfig_t& config, std::initializer_list<const void*> pointers,
+                   std::function<void()> thread) {
+  const auto held = lock();
+  if (!is_within_limits(config)) return fault("a launch beyond the limits on grids and blocks");
+  for (const void* pointer : pointers) {
+    if (pointer != nullptr && !is_device_memory(pointer, 0)) {
+      return fault("a kernel argument that does not point to this GPU's memory");
+    }
+  }
+  ++running_counts().launches;
+  return enqueue(config.stream, [config, thread = std::move(thread)] {
+    return scheduler.run_grid(config, thread);
+  });
+}
+
+}  // namespace simulated
