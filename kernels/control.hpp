@@ -27,6 +27,7 @@ struct FitState {
   double loss = 0;
   double objective = 0;
   double penalty = 0;
+  double gain = 0;
   double initial_fitted = 0;
   double remaining = 0;  // the last progress over what the tolerance allows
   double weight = 0;     // the next iteration's extrapolation
@@ -203,8 +204,10 @@ CUNMF_PORTABLE void advance(const Control& control, FitState& state, int fit, do
     state.objective = objective;
     if (done < control.history_length) history[done] = state.loss;
     fall = -change - resolution;
-    rose = change > resolution;
+    // Near an exact fit the loss is all rounding, but the gain is not, and it falls with the loss.
+    rose = objective < 1e-4 * size ? gain > state.gain : change > resolution;
   }
+  state.gain = gain;
   state.penalty = new_penalty;
 
   if (!is_valid(state.objective + new_penalty + fabs(gain))) {

@@ -82,7 +82,7 @@ TEST_P(EveryBackEnd, ConvergedFitsMeetTheKktConditions) {
         SCOPED_TRACE(::testing::Message()
                      << "seed " << seed << ", beta " << method.beta << ", alpha " << alpha);
         Options run = penalized(method, alpha);
-        run.tolerance = 1e-10;
+        run.tolerance = 1e-13;
         run.max_iterations = 20'000;
         const auto result = fit_as(dense64, V, 3, run);
         EXPECT_EQ(result.stop_reason, StopReason::converged);

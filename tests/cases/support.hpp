@@ -22,6 +22,10 @@ struct Target {
   std::int64_t instruction_set = 0;  // Highway's bit
 };
 
+inline void PrintTo(const Target& target, std::ostream* out) {
+  *out << target.name;
+}
+
 // Every case runs on the reference, on each instruction set of the CPU, and on the GPU.
 class EveryBackEnd : public ::testing::TestWithParam<Target> {
  protected:
