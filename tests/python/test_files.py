@@ -122,10 +122,12 @@ def test_plots_of_a_folder_and_of_an_estimator(folder):
 
 
 def test_groups_are_kept_together():
-    model = cunmf.NMF(3).fit(B)
-    panel, _ = drawn(cunmf.plot.proportions(model, B, groups=["y", "x", "x"] * 10))
+    W = np.tile([[1.0, 0], [0, 1], [0, 1]], (300, 1))
+    result = cunmf.Factorization(W=W, H=np.eye(2))
+    panel, _ = drawn(cunmf.plot.proportions(result, groups=["y", "x", "x"] * 300))
     assert [label.get_text() for label in panel.get_yticklabels()] == ["x", "y"]
-    assert list(panel.get_yticks()) == [9.5, 24.5]
+    assert list(panel.get_yticks()) == [299.5, 749.5]
+    assert panel.images[0].get_array()[:, 0].mean() == pytest.approx(1 / 3)
 
 
 def test_plots_of_surveys():

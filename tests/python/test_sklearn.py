@@ -234,7 +234,6 @@ def test_verbose_shows_a_bar(capsys):
     printed = capsys.readouterr()
     assert not printed.out
     assert "100%" in printed.err
-    assert "loss" in printed.err
 
 
 def test_pickles_of_format_1_open():

@@ -27,12 +27,14 @@ def progress_bar(verbose: object, title: str) -> Iterator[Callable[[_core.Progre
                 place = f"fit {progress.fits_done} of {progress.fits}"
             else:
                 place = f"iteration {progress.iteration}"
-            bar.set_postfix_str(f"{place}, loss {progress.loss:.6g}", refresh=False)
+            if progress.iteration > 0:  # making the start has no loss to show
+                bar.set_postfix_str(f"{place}, loss {progress.loss:.6g}", refresh=False)
             bar.n = max(bar.n, progress.fraction)
             bar.update(0)
 
         yield show
         bar.n = 1.0
+        bar.set_postfix_str("", refresh=False)
 
 
 def warn_about(report: _core.Report, options: _core.Options) -> None:

@@ -60,6 +60,10 @@ def _short(label: str) -> str:
     return label if len(label) <= _LONGEST_LABEL else label[: _LONGEST_LABEL - 1] + "…"
 
 
+def _caption(figure: Figure, text: str) -> None:
+    figure.supxlabel(text, fontsize="medium", wrap=True)
+
+
 def _name_rows(axes: Axes, positions: ArrayLike, labels: Sequence[str]) -> None:
     # A label with dollar signs is text, not mathematics.
     axes.set_yticks(positions, [_short(label) for label in labels], parse_math=False)
@@ -99,7 +103,7 @@ def top_terms(source: Source, labels: Iterable[str] | None = None, count: int = 
         panel.set_title(f"Topic {title}" + ("" if top else ": dead"), loc="left")
         panel.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
         panel.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
-    figure.supxlabel("Each term's share of its topic (in brackets: the topic's share of the whole)")
+    _caption(figure, "Bars: a term's share of its topic. Brackets: the topic's share of the whole.")
     return figure
 
 
@@ -156,7 +160,9 @@ def proportions(source: Source, X: Any = None, groups: ArrayLike | None = None) 
 def _averaged_rows(values: NDArray[np.float64], most: int) -> NDArray[np.float64]:
     if len(values) <= most:
         return values
-    return np.array([block.mean(axis=0) for block in np.array_split(values, most)])
+    # Cuts are spread evenly, so that a row stays level with its group's label.
+    blocks = np.split(values, np.arange(1, most) * len(values) // most)
+    return np.array([block.mean(axis=0) for block in blocks])
 
 
 def convergence(source: Source) -> Figure:
@@ -227,12 +233,13 @@ def distances(result: Consensus) -> Figure:
     return figure
 
 
-def images(source: Source, shape: tuple[int, int]) -> Figure:
-    """Each component as an image of this height and width; darker is more.
+def images(source: Source, shape: tuple[int, int], X: Any = None) -> Figure:
+    """Each component as an image of this height and width.
 
-    The image is a row of H if H has that many columns, and otherwise a column of W.
+    The image is a row of H if H has that many columns, and otherwise a column of W, for which an
+    estimator needs X.
     """
-    form = _open(source).canonical()
+    form = _open(source, X).canonical()
     height, width = shape
     fitting = [p for p in (form.column_profiles, form.row_profiles) if p.shape[1] == height * width]
     if not fitting:
@@ -249,6 +256,7 @@ def images(source: Source, shape: tuple[int, int]) -> Figure:
         panel.set(xticks=[], yticks=[])
         panel.spines[:].set(visible=True, color="0.7")
         panel.set_title(title, fontsize="medium")
+    _caption(figure, "Darker is more. Brackets: the component's share of the whole.")
     return figure
 
 
