@@ -179,9 +179,14 @@ class NMF(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
 
     def _fit(self, X: Any, W: Array, H: Array) -> Array:
         V = Input(X)
+        # A fit that fails or is interrupted must leave the model as it was, names included.
+        columns = NMF()
+        columns._check_columns(X, V, reset=True)
         W, H, report, options = self._factorize(V, W, H)
-        # Only now, so that a fit that fails or is interrupted leaves the model as it was.
-        self._check_columns(X, V, reset=True)
+        self.__dict__.pop("feature_names_in_", None)
+        self.__dict__.update(
+            {name: seen for name, seen in vars(columns).items() if name[-1] == "_"}
+        )
         self.components_: Array = H
         self.n_components_: int = H.shape[0]
         self.n_iter_ = report.iterations
@@ -302,7 +307,7 @@ class NMF(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
 
 def _starting_factor(factor: Array, name: str, V: Input) -> Input:
     start = Input(factor, name, V.dtype)
-    if not start.values.any():
+    if start.mean() == 0:
         raise InvalidInput(f"{name} is full of zeros, and no solver can leave that start")
     return start
 

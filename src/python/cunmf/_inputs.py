@@ -1,5 +1,6 @@
 """From the caller's matrix to a view that the extension can read, copying only where it must."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -11,13 +12,14 @@ from sklearn.utils import check_array
 
 from . import _core
 from ._errors import InvalidInput
+from ._pickling import Versioned
 from ._spaces import HOST, NUMPY, Array, Compressed, Space, hand_over, space_of
 
 _FLOATS = ("float64", "float32")
 
 
 @dataclass(frozen=True, eq=False)
-class Dataset:
+class Dataset(Versioned):
     """A matrix with its labels. It can be passed wherever a matrix can."""
 
     X: Any
@@ -97,7 +99,7 @@ class Input:
 
     def mean(self) -> float:
         with self.space.scope():
-            return float(self.values.sum()) / max(self.shape[0] * self.shape[1], 1)
+            return float(self.space.column_sums(self.values).sum()) / max(math.prod(self.shape), 1)
 
     def _cast_parts(self, parts: Compressed | None) -> Compressed | None:
         if parts is None:
