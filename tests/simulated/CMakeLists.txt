@@ -24,6 +24,9 @@ target_compile_definitions(cunmf_simulated_tests PRIVATE
 target_compile_options(cunmf_simulated_tests PRIVATE -O1 -fno-strict-aliasing -Wno-unknown-pragmas)
 set_source_files_properties(cublas.cpp threads.cpp PROPERTIES COMPILE_OPTIONS -O3)
 set_source_files_properties(${gpu_test_sources} simulated_test.cpp PROPERTIES COMPILE_OPTIONS -O0)
+# Thrust binds a reference to null on purpose.
+set_property(SOURCE ../cuda/device_data_test.cu ${PROJECT_SOURCE_DIR}/src/cuda/pattern.cu
+  APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=null)
 target_link_libraries(cunmf_simulated_tests PRIVATE
   cunmf_core cunmf_cases cunmf_settings Boost::context GTest::gtest fmt::fmt)
 add_test(NAME simulated COMMAND cunmf_simulated_tests --gtest_brief=1 ${gpu_test_filter})

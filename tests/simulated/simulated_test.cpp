@@ -80,6 +80,7 @@ TEST_F(SimulatedDevice, ShowsAMissingBarrierInOneOfTwoRuns) {
 TEST_F(SimulatedDevice, CatchesStrayAccesses) {
   const Kernel overrun = [](float* data) { data[threadIdx.x + 1] = 1; };
 #ifdef __SANITIZE_ADDRESS__
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
   EXPECT_DEATH(first_result(overrun), "AddressSanitizer");
   const Buffer<int> on_device = make_buffer<int>(context, 1);
   EXPECT_DEATH(*static_cast<volatile int*>(on_device.get()) = 1, "AddressSanitizer");
