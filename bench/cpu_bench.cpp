@@ -176,7 +176,8 @@ void moments(benchmark::State& state) {
 
 template <class... Arguments>
 void add(const std::string& name, const std::vector<int>& ranks,
-         void (*run)(benchmark::State&, Arguments...), std::type_identity_t<Arguments>... arguments) {
+         void (*run)(benchmark::State&, Arguments...),
+         std::type_identity_t<Arguments>... arguments) {
   auto* entry = benchmark::RegisterBenchmark(name.c_str(), run, arguments...);
   entry->Unit(benchmark::kMillisecond)->UseRealTime()->ArgName("k");
   for (const int k : ranks) entry->Arg(k);
@@ -190,7 +191,8 @@ int main(int argc, char** argv) {
   using namespace cunmf::bench;
   benchmark::Initialize(&argc, argv);
   for (const std::string name : {"20news", "20M", "dense"}) {
-    const std::vector<int> ranks = name == "dense" ? std::vector{8, 32, 128} : std::vector{10, 32, 100};
+    const std::vector<int> ranks =
+        name == "dense" ? std::vector{8, 32, 128} : std::vector{10, 32, 100};
     add("iteration/mu/" + name, ranks, iteration, name, Solver::mu, frobenius);
     add("iteration/auto/" + name, ranks, iteration, name, Solver::automatic, frobenius);
     add("iteration/kl/" + name, ranks, iteration, name, Solver::mu, kullback_leibler);
@@ -201,9 +203,11 @@ int main(int argc, char** argv) {
   add("kernel/gram/20news", {10, 32, 100}, moments);
 
   const SystemInfo system = system_info();
-  benchmark::AddCustomContext("cpu", system.instruction_set + ", " + std::to_string(system.threads) + " threads");
+  benchmark::AddCustomContext(
+      "cpu", system.instruction_set + ", " + std::to_string(system.threads) + " threads");
   benchmark::AddCustomContext("ceiling, memory GB/s", std::to_string(ceilings().memory / 1e9));
-  benchmark::AddCustomContext("ceiling, last-level cache GB/s", std::to_string(ceilings().cache / 1e9));
+  benchmark::AddCustomContext("ceiling, last-level cache GB/s",
+                              std::to_string(ceilings().cache / 1e9));
   benchmark::AddCustomContext("ceiling, GFLOP/s", std::to_string(ceilings().flops / 1e9));
   benchmark::RunSpecifiedBenchmarks();
   benchmark::Shutdown();

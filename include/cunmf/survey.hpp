@@ -13,7 +13,7 @@
 
 namespace cunmf {
 
-/// The rows of H from Options::restarts fits.
+/// The rows of H from Options::restarts fits, which must be two or more.
 struct ComponentPool {
   Index k = 0;
   /// (restarts · k) × n, each row of unit length, or zero if dead. Restart r has rows r·k onward.
@@ -43,7 +43,8 @@ CUNMF_API ComponentPool pool_components(const MatrixView<double>& V, Index k,
                                         const Options& options);
 
 /// Kotliar et al. (2019): drops pooled components whose distance is above the threshold, clusters
-/// the rest, takes medians, and fits W to them. Another threshold needs no new restarts.
+/// the rest, takes medians, and fits W to them without penalties. Another threshold needs no new
+/// restarts.
 CUNMF_API Consensus<float> consensus(const MatrixView<float>& V, const ComponentPool& pool,
                                      const Options& options = {},
                                      double outlier_threshold = default_outlier_threshold);
@@ -59,7 +60,7 @@ CUNMF_API Result<double> refit_components(const MatrixView<double>& V, DenseView
                                           const Options& options = {});
 
 enum class HoldOut {
-  automatic,  ///< thinning where V holds counts, and otherwise blocks
+  automatic,  ///< thinning for whole numbers under KL, or with a fifth of them zero; else blocks
   thinning,   ///< splits each count 80/20 and fits KL, whatever Options::beta is
   blocks,     ///< bi-cross-validation
 };

@@ -104,21 +104,7 @@ class BestFit {
   bool found_ = false;
 };
 
-}  // namespace
-
-StopReason stop_reason(FitStatus status) {
-  switch (status) {
-    case FitStatus::converged:
-      return StopReason::converged;
-    case FitStatus::iteration_limit:
-      return StopReason::iteration_limit;
-    case FitStatus::precision_limit:
-      return StopReason::precision_limit;
-    default:
-      return StopReason::running;
-  }
-}
-
+// A cancellation visits one running fit if none has finished. Returns the batch.
 template <class T>
 std::unique_ptr<Factorization<T>> run_fits(Problem<T>& problem, Starter<T>& starter, int k,
                                            const Options& options, Ticker& ticker,
@@ -168,6 +154,7 @@ std::unique_ptr<Factorization<T>> run_fits(Problem<T>& problem, Starter<T>& star
   return factors;
 }
 
+// Solves W row by row against the H of a fit that has begun.
 template <class T>
 FitState run_rows(Factorization<T>& factors, Executor& executor, const Options& options,
                   Ticker& ticker) {
@@ -184,9 +171,24 @@ FitState run_rows(Factorization<T>& factors, Executor& executor, const Options& 
   return state;
 }
 
+}  // namespace
+
+StopReason stop_reason(FitStatus status) {
+  switch (status) {
+    case FitStatus::converged:
+      return StopReason::converged;
+    case FitStatus::iteration_limit:
+      return StopReason::iteration_limit;
+    case FitStatus::precision_limit:
+      return StopReason::precision_limit;
+    default:
+      return StopReason::running;
+  }
+}
+
 template <class T>
 Report solve(Problem<T>& problem, int k, const Options& options, const Start<T>& start,
-             DenseView<T> W, DenseView<T> H, Ticker& ticker) {
+             DenseView<T> W, DenseView<T> H, Ticker& ticker, const FitVisitor<T>& observe) {
   Backend<T>& backend = problem.backend();
   if (options.svd_error && problem.missing() != Missing::error) {
     throw InvalidOption("the SVD's error needs a V with no missing entries");
@@ -211,6 +213,7 @@ Report solve(Problem<T>& problem, int k, const Options& options, const Start<T>&
     factors = run_fits<T>(problem, starter, k, options, ticker,
                           [&](Index restart, Factorization<T>& batch, int fit, const FitState& at) {
                             best.consider(restart, batch, fit, at);
+                            if (observe) observe(restart, batch, fit, at);
                           });
     if (options.restarts > 1) {
       factors.reset();
@@ -238,13 +241,9 @@ Report solve(Problem<T>& problem, int k, const Options& options, const Start<T>&
   return report;
 }
 
-#define CUNMF_INSTANTIATE(T)                                                             \
-  template std::unique_ptr<Factorization<T>> run_fits(                                   \
-      Problem<T>&, Starter<T>&, int, const Options&, Ticker&, const FitVisitor<T>&);     \
-  template FitState run_rows(Factorization<T>&, Executor&, const Options&, Ticker&);     \
-  template Report solve(Problem<T>&, int, const Options&, const Start<T>&, DenseView<T>, \
-                        DenseView<T>, Ticker&)
-CUNMF_INSTANTIATE(float);
-CUNMF_INSTANTIATE(double);
+template Report solve(Problem<float>&, int, const Options&, const Start<float>&, DenseView<float>,
+                      DenseView<float>, Ticker&, const FitVisitor<float>&);
+template Report solve(Problem<double>&, int, const Options&, const Start<double>&,
+                      DenseView<double>, DenseView<double>, Ticker&, const FitVisitor<double>&);
 
 }  // namespace cunmf
