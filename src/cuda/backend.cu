@@ -85,6 +85,8 @@ class CudaBackend final : public Backend<T> {
   }
 
   StructureCheck check_structure(const MatrixView<T>& V) override {
+    context_.check_reachable(V.offsets.data);
+    if (V.stored > 0) context_.check_reachable(V.indices.data);
     return gpu::check_structure(context_, structure_of(V));
   }
 
@@ -166,6 +168,7 @@ class CudaBackend final : public Backend<T> {
     const Grid grid = stride_grid(context_, entries / 8);
     const bool transposed = runs_down_columns(values);
     if (entries > 0) {
+      context_.check_reachable(values.data);
       launch(context_, summarize_values<T>, grid.sharing<ValueSummary>(),
              transposed ? values.transposed() : values, transposed, allow_nan, summary_parts());
     }
@@ -176,12 +179,18 @@ class CudaBackend final : public Backend<T> {
 
   void copy_matrix(DenseView<T> to, DenseView<const T> from, double scale) override {
     if (to.rows == 0 || to.cols == 0) return;
+    context_.check_reachable(to.data);
+    context_.check_reachable(from.data);
     const bool transposed = runs_down_columns(to);
     launch(context_, copy_scaled<T>, stride_grid(context_, to.rows * to.cols),
            transposed ? to.transposed() : to, transposed ? from.transposed() : from, scale);
   }
 
-  void rebind_values(const T* values) override { V_->rebind(values); }
+  void rebind_values(const T* values) override {
+    context_.check_reachable(values);
+    V_->rebind(values);
+  }
+
   void half_step(const HalfStep<T>& step) override { steps_->run(step); }
 
   void rebalance(const Control& control, Tall<T> W, Tall<T> Ht) override {

@@ -38,14 +38,11 @@ int choose_gpu(const Options& options, const void* device_data) {
   int gpu = options.gpu;
   if (device_data != nullptr) {
     const cudaPointerAttributes place = locate(device_data);
-    if (place.type == cudaMemoryTypeUnregistered) {
-      throw InvalidInput("V is marked as device memory, but it points to host memory");
-    }
     if (place.type == cudaMemoryTypeDevice && gpu >= 0 && gpu != place.device) {
       throw InvalidOption(
-          fmt::format("GPU {} was asked for, but V is on GPU {}", gpu, place.device));
+          fmt::format("GPU {} was asked for, but the data is on GPU {}", gpu, place.device));
     }
-    if (gpu < 0 && place.type != cudaMemoryTypeHost) gpu = place.device;
+    if (place.type == cudaMemoryTypeDevice) gpu = place.device;
   }
   if (gpu < 0) check(cudaGetDevice(&gpu), "finding the current GPU");
   if (const int found = compute_capability(gpu); found < least_compute_capability) {
@@ -103,6 +100,18 @@ bool Context::is_capturing() const {
   cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
   check(cudaStreamIsCapturing(stream_, &status), "looking at the stream");
   return status != cudaStreamCaptureStatusNone;
+}
+
+void Context::check_reachable(const void* array) const {
+  if (array == nullptr) return;
+  const cudaPointerAttributes place = locate(array);
+  if (place.type == cudaMemoryTypeUnregistered) {
+    throw InvalidInput("an array is marked as device memory, but it points to host memory");
+  }
+  if (place.type == cudaMemoryTypeDevice && place.device != gpu_) {
+    throw InvalidInput(fmt::format("an array is on GPU {}, but the fit is on GPU {}; copy it there",
+                                   place.device, gpu_));
+  }
 }
 
 void* Context::allocate(std::size_t bytes) {

@@ -49,6 +49,10 @@ class Context {
   cudaStream_t exchange_stream(cudaStream_t stream) { return std::exchange(stream_, stream); }
   [[nodiscard]] bool is_capturing() const;
 
+  // For a caller's array. A kernel that touched it in the wrong place would end the caller's whole
+  // CUDA context.
+  void check_reachable(const void* array) const;
+
   void* allocate(std::size_t bytes);
   void deallocate(void* pointer, std::size_t bytes) noexcept;
   [[nodiscard]] std::size_t free_bytes() const;

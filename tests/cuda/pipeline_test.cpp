@@ -334,6 +334,9 @@ TEST_F(Pipeline, WorksOnTheGpuThatHoldsVAndRestoresTheCurrentOne) {
       Plan<float> plan(caller.V, Caller::k, caller.options);
       caller.drive(plan, caller.new_values.get());
       EXPECT_EQ(plan.report().device, "cuda:1");
+      Context other({}, nullptr);
+      const auto elsewhere = make_buffer<float>(other, caller.count);
+      EXPECT_THROW(plan.enqueue_values(elsewhere.get()), InvalidInput);
       EXPECT_EQ(current_gpu(), 0);
     }
     EXPECT_EQ(current_gpu(), 0);
@@ -345,8 +348,18 @@ TEST_F(Pipeline, WorksOnTheGpuThatHoldsVAndRestoresTheCurrentOne) {
 }
 
 TEST_F(Pipeline, RefusesAMissingGpuAndHostMemoryMarkedAsDeviceMemory) {
+  for (const Job& job : jobs) {
+    SCOPED_TRACE(job.name);
+    Caller caller(job);
+    EXPECT_THROW(fit(caller.host_V.on_device(), Caller::k, caller.options), InvalidInput);
+    Plan<float> plan(caller.V, Caller::k, caller.options);
+    EXPECT_THROW(plan.enqueue_values(caller.host_values.data()), InvalidInput);
+    EXPECT_THROW(plan.enqueue_start({caller.host_w.view().on_device()}), InvalidInput);
+    EXPECT_THROW(plan.enqueue_write(caller.host_w.view().on_device()), InvalidInput);
+    caller.drive(plan, caller.new_values.get());
+    EXPECT_LE(relative_difference(caller.take_result(), caller.expected()), same_fit);
+  }
   Caller caller(jobs[0]);
-  EXPECT_THROW(fit(caller.host_V.on_device(), Caller::k, caller.options), InvalidInput);
   caller.options.gpu = 1000;
   EXPECT_THROW(fit(caller.host_V, Caller::k, caller.options), DeviceError);
 }
