@@ -1,0 +1,10 @@
+if(NOT CUNMF_HAS_CUDA)
+  return()
+endif()
+
+add_executable(cunmf_gpu_bench
+  baseline.cu ceilings.cu harness.cpp iterations.cpp kernels.cpp main.cpp)
+target_link_libraries(cunmf_gpu_bench PRIVATE
+  cunmf_core cunmf_cuda cunmf_corpus cunmf_io benchmark::benchmark fmt::fmt
+  CUDA::cublas CUDA::cusparse)
+cunmf_bundle_program(cunmf_gpu_bench)

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+
+#include <cunmf/matrix.hpp>
+
+namespace cunmf::gpu::bench {
+
+// `matrix_name` is as matrix() takes it.
+
+// One iteration of `mu` beside the baseline's, once both are seen to give the same loss.
+void add_comparison(const std::string& matrix_name, Index k, double beta);
+// One iteration of `auto`, and a whole default fit from device memory.
+void add_default_solver(const std::string& matrix_name, Index k);
+// The parts of an iteration, one at a time.
+void add_kernels(const std::string& matrix_name, int k);
+
+// The comparisons and fits that ran.
+void print_summary();
+
+}  // namespace cunmf::gpu::bench
