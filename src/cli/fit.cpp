@@ -257,9 +257,11 @@ void run_transform(const Arguments& arguments) {
     // The fit says what to minimise. How, and where, is up to this run.
     Options options = arguments.options;
     options.beta = model.options.beta;
-    options.alpha_w = model.options.alpha_w;
-    options.alpha_h = model.options.alpha_h;
-    options.l1_ratio = model.options.l1_ratio;
+    if (model.stability.empty()) {  // a consensus fits its documents without penalties
+      options.alpha_w = model.options.alpha_w;
+      options.alpha_h = model.options.alpha_h;
+      options.l1_ratio = model.options.l1_ratio;
+    }
     options.missing = arguments.missing.value_or(model.options.missing);
     const auto precision = std::is_same_v<Fitted, double> ? Precision::f64 : Precision::automatic;
     with_input(arguments, options, precision,

@@ -150,23 +150,40 @@ def test_exports_agree_with_the_factors_and_keep_labels_as_text(cunmf, counts):
     cunmf("export out W -o out/W.npy", status=2)
 
 
-def test_consensus_reports_stability(cunmf, counts):
-    cunmf("fit counts.csv -k 3 --consensus --restarts 8 -o out")
+@pytest.fixture
+def mixtures(cunmf):
+    """200 documents that each mix four planted topics, saved as mixed.npy. Returns the topics."""
+    random = np.random.default_rng(0)
+    mixes, topics = random.dirichlet([0.2] * 4, 200), random.dirichlet([0.1] * 80, 4)
+    np.save("mixed.npy", random.poisson(60 * mixes @ topics))
+    return topics
+
+
+@pytest.mark.parametrize("documents", ["rows", "columns"])
+def test_consensus_finds_stable_topics_that_transform_can_use(cunmf, mixtures, documents):
+    np.save("V.npy", np.load("mixed.npy") if documents == "rows" else np.load("mixed.npy").T)
+    penalties = "--alpha-w 0.01 --alpha-h 0.01"
+    cunmf(f"fit V.npy -k 4 --consensus --restarts 8 --documents {documents} {penalties} -o out")
     fit = cunmf.load("out").fit
     assert len(fit["restart_losses"]) == 8
-    assert min(fit["stability"]) > 0.7
-    assert top_terms(cunmf, "out") == TOPICS
+    assert min(fit["stability"]) > 0.9
+    assert cunmf("topics out").stdout.count("stability") == 4
+    found = table(cunmf, "out components")[2].T
+    assert (np.corrcoef(mixtures, found)[:4, 4:].max(1) > 0.95).all()
+    cunmf("transform out V.npy -o again")
+    assert cunmf.load("again").fit["loss"] == pytest.approx(fit["loss"], rel=1e-4)
 
 
-@pytest.mark.usefixtures("counts")
+@pytest.mark.usefixtures("mixtures")
 def test_rank_finds_the_planted_topics(cunmf):
-    plain = cunmf("rank -k 1..4,6..8:2 counts.npy").stdout
+    plain = cunmf("rank -k 1..4,6..8:2 mixed.npy").stdout
     assert [line.split()[0] for line in plain.splitlines()[1:7]] == list("123468")
-    assert "recommended k: 3" in plain
-    weighted = cunmf("rank counts.npy -k 1..4,6..8:2 --tfidf")
+    assert "recommended k: 4" in plain
+    assert "edge" not in plain
+    weighted = cunmf("rank mixed.npy -k 1..4,6..8:2 --tfidf")
     assert weighted.stdout == plain
     assert "before any weighting" in weighted.stderr
-    assert "edge" in cunmf("rank counts.npy -k 1..2").stdout
+    assert "edge" in cunmf("rank mixed.npy -k 1..2").stdout
 
 
 @pytest.mark.parametrize("command", ["", "fit", "transform", "rank", "topics", "export", "info"])
