@@ -36,7 +36,7 @@ template <class Stored>
 void decode(std::string_view bytes, std::span<double> values) {
   for (double& value : values) {
     Stored stored;
-    std::memcpy(&stored, bytes.data(), sizeof stored);
+    std::memcpy(&stored, &bytes.front(), sizeof stored);
     value = static_cast<double>(stored);
     bytes.remove_prefix(sizeof stored);
   }
