@@ -131,7 +131,7 @@ def test_groups_are_kept_together():
 
 
 def test_plots_of_surveys():
-    survey = cunmf.select_rank(B, range(1, 6))
+    survey = cunmf.select_rank(C, range(1, 6))
     held_out, _, _ = drawn(cunmf.plot.ranks(survey))
     assert np.array_equal(held_out.lines[0].get_ydata(), survey.table["held_out"])
     (panel,) = drawn(cunmf.plot.distances(cunmf.consensus(B, 3, n_init=5)))
@@ -169,6 +169,7 @@ def test_matplotlib_is_optional():
 def test_the_tutorial(tmp_path):
     printed = run(HERE.parents[1] / "docs/run_tutorial.py", tmp_path)
     assert "recommended k" in printed
+    assert "'loop'" in printed.splitlines()[-1]
     topics = [{name for name, _ in top} for top in cunmf.load(tmp_path / "topics").top_terms()]
-    assert any({"socket", "connection"} <= topic for topic in topics)
+    assert any({"xml", "element"} <= topic for topic in topics)
     assert plt.imread(tmp_path / "topics.png").std() > 0.05

@@ -80,7 +80,7 @@ class Factorization(Versioned):
     def top_terms(self, count: int = 10, labels: Iterable[str] | None = None) -> list[Terms]:
         """For each component, its largest terms and their shares of it.
 
-        Terms are named by `labels`, or by the result's own, or by their positions.
+        Terms are named by `labels`, or by the result's own, or by their positions from 0.
         """
         upright = self.by_documents()
         form = upright.canonical()

@@ -91,6 +91,8 @@ class ComponentPool(Versioned):
         options = make_options(vars(NMF(**self.parameters)), space_of(self.like))
         options.seed = self.parameters["random_state"]
         options.init = _core.Init.automatic
+        # Penalties were set for the restarts' scale, and the consensus has rows of unit length.
+        options.alpha_w = options.alpha_h = 0
         return options
 
     def __repr__(self) -> str:
@@ -194,7 +196,7 @@ class RankSurvey(Versioned):
             lines.append(f"{k:>4}" + "".join(f"{score:>16.7g}" for score in scores))
         first, last = self.plateau
         lines.append(f"Recommended k: {self.best}, on a plateau from {first} to {last}.")
-        return "\n".join([*lines, self.rule])
+        return "\n".join([*lines, f"Rule: {self.rule}."])
 
 
 def select_rank(

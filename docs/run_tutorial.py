@@ -1,0 +1,42 @@
+"""Runs the blocks of tutorial.md in a folder, and with --picture renews the README's picture."""
+
+import argparse
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+DOCS = Path(__file__).resolve().parent
+
+
+def run_blocks(folder: Path) -> None:
+    """The Python blocks share one namespace, as they would in a reader's session."""
+    blocks = re.findall(
+        r"^```(sh|python)\n(.*?)^```", (DOCS / "tutorial.md").read_text(), re.M | re.S
+    )
+    command = f'cunmf() {{ {shlex.quote(sys.executable)} -m cunmf "$@"; }}\n'
+    # The folder is about to change, and the command must still find the package.
+    os.environ["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
+    os.environ["MPLBACKEND"] = "agg"
+    os.chdir(folder)
+    namespace: dict[str, object] = {}
+    for language, code in blocks:
+        if language == "python":
+            exec(code, namespace)
+        else:
+            sys.stdout.flush()
+            subprocess.run(["bash", "-ec", command + code], check=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--picture", action="store_true", help="copy topics.png into docs/")
+    arguments = parser.parse_args()
+    arguments.folder.mkdir(parents=True, exist_ok=True)
+    run_blocks(arguments.folder)
+    if arguments.picture:
+        shutil.copy("topics.png", DOCS / "topics.png")
