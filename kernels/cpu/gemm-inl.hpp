@@ -4,9 +4,13 @@
 HWY_BEFORE_NAMESPACE();
 namespace cunmf::cpu::HWY_NAMESPACE {
 
-inline constexpr int block_rows = 6;
 // 24 sums fit 32 registers, and 12 fit 16.
 inline constexpr int block_vectors = HWY_ARCH_X86 && HWY_TARGET > HWY_AVX3 ? 2 : 4;
+inline constexpr int most_rows = 8;
+
+constexpr int block_rows(int vectors) {
+  return vectors >= block_vectors ? 6 : most_rows;
+}
 
 // Hands out a Lookahead's lines a few at a time, since a burst would stall on the miss queue.
 class Prefetcher {
@@ -18,7 +22,8 @@ class Prefetcher {
 
   HWY_INLINE void step() {
     for (int line = 0; line < per_step_ && ahead_.runs > 0; ++line) {
-      __builtin_prefetch(ahead_.first + offset_, 0, 2);
+      // The far end, since a run that straddles lines shares its first with the run before.
+      __builtin_prefetch(ahead_.first + smaller(offset_ + 64, ahead_.run_bytes) - 1, 0, 2);
       offset_ += 64;
       if (offset_ >= ahead_.run_bytes) {
         offset_ = 0;
@@ -78,17 +83,20 @@ HWY_NOINLINE void gemm_block(const Gemm<T>& product, Index row, Index col, Prefe
   }
 }
 
+template <class T, int rows, int vectors>
+inline constexpr auto gemm_kernel = &gemm_block<T, std::min(rows, block_rows(vectors)), vectors>;
+
 template <class T, int... shapes>
 constexpr auto gemm_blocks(std::integer_sequence<int, shapes...> /*shapes*/) {
-  return std::array{&gemm_block<T, shapes / block_vectors + 1, shapes % block_vectors + 1>...};
+  return std::array{gemm_kernel<T, shapes / block_vectors + 1, shapes % block_vectors + 1>...};
 }
 
 template <class T>
 void gemm(const Gemm<T>& product) {
   static constexpr auto blocks =
-      gemm_blocks<T>(std::make_integer_sequence<int, block_rows * block_vectors>{});
-  const int row_blocks = (product.rows + block_rows - 1) / block_rows;
+      gemm_blocks<T>(std::make_integer_sequence<int, most_rows * block_vectors>{});
   const int vectors = product.cols / lanes<T>;
+  const auto row_blocks = static_cast<int>(divide_up(product.rows, block_rows(vectors)));
   const int col_blocks = (vectors + block_vectors - 1) / block_vectors;
   std::optional<Prefetcher> prefetcher;
   if (product.lookahead.runs > 0) {

@@ -32,7 +32,7 @@ namespace cunmf::cpu::HWY_NAMESPACE {
 template <class T>
 constexpr Kernels<T> table{lanes<T>,          gemm<T>,           transpose<T>, copy<T>,
                            sparse_product<T>, sparse_entries<T>, terms<T>,     apply<T>,
-                           summarize<T>,      wide_dot<T>};
+                           summarize<T>,      fill_row<T>,       wide_dot<T>};
 
 const Kernels<float>* float_kernels() {
   return &table<float>;

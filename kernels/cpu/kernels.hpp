@@ -6,6 +6,7 @@
 #pragma once
 
 #include "kernels/half_step.hpp"
+#include "kernels/starts.hpp"
 
 namespace cunmf::cpu {
 
@@ -125,6 +126,8 @@ struct Kernels {
   void (*apply)(const TileStep<T>& tile);
   // `invalid` is not zero if any entry is negative or not finite, and the rest is then unspecified.
   ValueSummary (*summarize)(const T* values, Index count);
+  // Row `row` of Backend::fill.
+  void (*fill_row)(const ColumnFill* fills, const T* source, T* out, Index row, int cols);
   // In float64. `count` is a multiple of the lanes.
   double (*wide_dot)(const T* a, const T* b, int count);
 };

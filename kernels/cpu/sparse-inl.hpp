@@ -31,39 +31,74 @@ HWY_INLINE void prefetch_row(const T* row) {
   }
 }
 
+// A narrow row has too few sums to hide a multiply-add's latency, so entries are taken several at
+// a time, each with sums of its own.
 template <class T, int vectors, bool prefetch>
-HWY_NOINLINE void gather_rows(const Gather<T>& job, Index col) {
-  const Tag<T> d;
-  const Index* offsets = job.V.offsets;
-  const std::int32_t* indices = job.V.indices;
-  const T* values = job.V.values;
-  const T* G = job.G + col;
-  const Index pitch = job.pitch;
-  constexpr int ahead = entries_ahead(vectors * lanes<T> * sizeof(T));
+class RowSums {
+ public:
+  static constexpr int ways = vectors == 1 ? 4 : (vectors <= 3 ? 2 : 1);
+
+  RowSums(const Gather<T>& job, Index col)
+      : indices_(job.V.indices), values_(job.V.values), G_(job.G + col), pitch_(job.pitch) {}
+
+  // out = the sum over entries [entry, stop), or out += that.
+  HWY_INLINE void put(Index entry, Index stop, bool add, T* out) {
+    const Tag<T> d;
+    CUNMF_UNROLL
+    for (int i = 0; i < ways * vectors; ++i) sums_[i] = hn::Zero(d);
+    for (; entry + ways <= stop; entry += ways) {
+      CUNMF_UNROLL
+      for (int way = 0; way < ways; ++way) take(way, entry + way, values_[entry + way]);
+    }
+    // The last entry stands in, with no weight, for those that are not there.
+    if (entry < stop) {
+      CUNMF_UNROLL
+      for (int way = 0; way < ways - 1; ++way) {
+        const Index at = smaller(entry + way, stop - 1);
+        take(way, at, values_[at] * static_cast<T>(at == entry + way));
+      }
+    }
+    CUNMF_UNROLL
+    for (int v = 0; v < vectors; ++v) {
+      Vector<T> sum = sums_[v];
+      CUNMF_UNROLL
+      for (int way = 1; way < ways; ++way) sum = hn::Add(sum, sums_[way * vectors + v]);
+      if (add) sum = hn::Add(sum, hn::Load(d, out + v * lanes<T>));
+      hn::Store(sum, d, out + v * lanes<T>);
+    }
+  }
+
+ private:
+  HWY_INLINE void take(int way, Index entry, T value) {
+    const Tag<T> d;
+    constexpr int ahead = entries_ahead(vectors * lanes<T> * sizeof(T));
+    if constexpr (prefetch) prefetch_row<T, vectors>(G_ + indices_[entry + ahead] * pitch_);
+    const T* gathered = G_ + indices_[entry] * pitch_;
+    CUNMF_UNROLL
+    for (int v = 0; v < vectors; ++v) {
+      Vector<T>& sum = sums_[way * vectors + v];
+      sum = hn::MulAdd(hn::Set(d, value), hn::Load(d, gathered + v * lanes<T>), sum);
+    }
+  }
+
+  const std::int32_t* indices_;
+  const T* values_;
+  const T* G_;
+  Index pitch_;
+  Vector<T> sums_[ways * vectors];
+};
+
+template <class T, int vectors, bool prefetch>
+HWY_NOINLINE void gather_rows(const Gather<T> job, Index col) {
+  RowSums<T, vectors, prefetch> sums(job, col);
   for (Index row = 0; row < job.V.rows; ++row) {
-    T* out = job.out + row * pitch + col;
-    Index entry = offsets[row];
-    const Index end = offsets[row + 1];
+    Index entry = job.V.offsets[row];
+    const Index end = job.V.offsets[row + 1];
     bool add = job.add;
     do {
-      Vector<T> sums[vectors];
-      CUNMF_UNROLL
-      for (int v = 0; v < vectors; ++v) sums[v] = hn::Zero(d);
-      for (const Index stop = smaller(end, entry + gather_run); entry < stop; ++entry) {
-        if constexpr (prefetch) prefetch_row<T, vectors>(G + indices[entry + ahead] * pitch);
-        const T* gathered = G + indices[entry] * pitch;
-        const Vector<T> value = hn::Set(d, values[entry]);
-        CUNMF_UNROLL
-        for (int v = 0; v < vectors; ++v) {
-          sums[v] = hn::MulAdd(value, hn::Load(d, gathered + v * lanes<T>), sums[v]);
-        }
-      }
-      CUNMF_UNROLL
-      for (int v = 0; v < vectors; ++v) {
-        if (add) sums[v] = hn::Add(sums[v], hn::Load(d, out + v * lanes<T>));
-        hn::Store(sums[v], d, out + v * lanes<T>);
-      }
-      add = true;
+      const Index stop = smaller(end, entry + gather_run);
+      sums.put(entry, stop, std::exchange(add, true), job.out + row * job.pitch + col);
+      entry = stop;
     } while (entry < end);
   }
 }
@@ -149,7 +184,7 @@ double sparse_entries(const SparseEntries<T>& job) {
   const int capacity = std::clamp(24'576 / (job.cols * int{sizeof(T)}) / 16 * 16, 32, max_group);
   constexpr int room = max_group + 16;
   HWY_ALIGN std::int32_t owners[room];
-  HWY_ALIGN std::int32_t indices[room];
+  HWY_ALIGN std::int32_t last_indices[room];  // at the end of V there is nothing to read on into
   HWY_ALIGN T data[room];
   HWY_ALIGN T model[room];
   HWY_ALIGN T weights[room];
@@ -175,14 +210,21 @@ double sparse_entries(const SparseEntries<T>& job) {
     }
     // The padding is missing entries, which add nothing.
     const int padded = static_cast<int>(round_up(count, lanes<T>));
-    std::copy_n(V.indices + begin, count, indices);
-    std::copy_n(V.values + begin, count, data);
+    const std::int32_t* indices = V.indices + begin;
+    const std::int32_t* upcoming = indices + entries_ahead(job.cols * sizeof(T));
+    if (!look_ahead) {
+      std::fill_n(std::copy_n(indices, count, last_indices), 16, 0);
+      indices = upcoming = last_indices;
+    }
+    copy<T>(V.values + begin, 0, data, 0, 1, look_ahead ? padded : count);
     std::fill_n(owners + count, 16, 0);
-    std::fill_n(indices + count, 16, 0);
     std::fill_n(data + count, 16, std::numeric_limits<T>::quiet_NaN());
+    // The gathers crowd out the processor's own look-ahead on these two streams.
+    for (Index at = begin + max_group; at < smaller(begin + max_group + count, V.stored); at += 8) {
+      __builtin_prefetch(V.indices + at);
+      __builtin_prefetch(V.values + at);
+    }
 
-    const std::int32_t* upcoming =
-        look_ahead ? V.indices + begin + entries_ahead(job.cols * sizeof(T)) : indices;
     const Sample<T> sample{job.factor, job.fixed, owners, indices, upcoming, job.pitch, job.cols};
     if (job.cols == lanes<T>) {
       sample_model<T, 1>(sample, padded, model);

@@ -100,6 +100,16 @@ ValueSummary summarize(const T* values, Index count) {
 }
 
 template <class T>
+void fill_row(const ColumnFill* fills, const T* source, T* out, Index row, int cols) {
+  if (source == nullptr) {
+    std::fill_n(out, cols, T{0});
+    source = out;
+  }
+#pragma omp simd
+  for (int col = 0; col < cols; ++col) out[col] = filled_value(fills[col], source[col], row);
+}
+
+template <class T>
 void copy(const T* from, Index from_pitch, T* to, Index to_pitch, int rows, int cols) {
   const Tag<T> d;
   for (Index i = 0; i < rows; ++i) {

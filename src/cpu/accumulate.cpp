@@ -7,6 +7,8 @@
 namespace cunmf::cpu {
 namespace {
 
+constexpr Index run_bytes = Index{256} << 10;
+
 // A piece of V: some of one tile's rows by up to panel_depth columns.
 struct Piece {
   Index row;
@@ -42,6 +44,25 @@ void accumulate_stored(const Pass<T>& pass, const Block<T>& block, int tile, T* 
   if (denominator != nullptr) {
     kernels.transpose(denominator, shape.width, block.denominator + at, R, R, shape.width);
   }
+}
+
+// V's rows lie along memory, so the multiply can read them as they are, a few streams at a time.
+template <class T>
+void accumulate_rows(const Pass<T>& pass, const Block<T>& block, int tile, Index begin, Index end,
+                     T* scratch) {
+  constexpr int R = tile_rows<T>;
+  const DenseView<const T> V = pass.V->dense;
+  const int width = pass.shape.width;
+  const int rows = pass.rows_in(block.first_tile + tile);
+  // Long enough for the processor to look ahead, with G's part in the second-level cache.
+  const Index run = std::clamp<Index>(run_bytes / (width * Index{sizeof(T)}), 128, 2048);
+  std::fill_n(scratch, pass.tile_size(), T{0});
+  for (Index col = begin; col < end; col += run) {
+    pass.kernels->gemm({&V((block.first_tile + tile) * R, col), V.row_stride, 1,
+                        pass.fixed + col * width, width, scratch, width, rows, width,
+                        static_cast<int>(std::min(run, end - col)), true});
+  }
+  pass.kernels->transpose(scratch, width, block.numerator + tile * pass.tile_size(), R, R, width);
 }
 
 // panel(p, i) = V(row + i, col + p), `span` wide. Lanes past the last row are zeros in a product,
@@ -83,9 +104,9 @@ Lookahead lookahead_for(const Operand<T>& V, const Piece& piece) {
 // sums (components × tile) += G[col.., first..]ᵀ · weights (depth × span)
 template <class T>
 void add_weighted(const Pass<T>& pass, Index col, int first, int components, const T* weights,
-                  int depth, int span, T* sums, const Lookahead& ahead = {}) {
+                  Index pitch, int depth, int span, T* sums, const Lookahead& ahead = {}) {
   const Index width = pass.shape.width;
-  pass.kernels->gemm({pass.fixed + col * width + first, 1, width, weights, span,
+  pass.kernels->gemm({pass.fixed + col * width + first, 1, width, weights, pitch,
                       sums + first * tile_rows<T>, tile_rows<T>, components, span, depth, true,
                       ahead});
 }
@@ -111,18 +132,18 @@ void add_entries(const Pass<T>& pass, const Block<T>& block, int tile, const Pie
       block.divergence[fit * block.divergence_pitch] +=
           pass.kernels->terms(panel + p * span, model, weights, depth * span, pass.terms);
       if (pass.has_numerator) {
-        add_weighted(pass, piece.col + p, first, shape.k, weights, depth, span,
+        add_weighted(pass, piece.col + p, first, shape.k, weights, span, depth, span,
                      block.numerator + at);
       }
       if (pass.has_denominator) {
-        add_weighted(pass, piece.col + p, first, shape.k, model, depth, span,
+        add_weighted(pass, piece.col + p, first, shape.k, model, span, depth, span,
                      block.denominator + at);
       }
     }
   }
 }
 
-// V is read once, in panels that are packed on the way, each asked for while the last is in use.
+// V is read once, in panels, each asked for while the last is in use.
 template <class T>
 void accumulate_panels(const Pass<T>& pass, const Block<T>& block, Index begin, Index end,
                        T* scratch) {
@@ -148,13 +169,20 @@ void accumulate_panels(const Pass<T>& pass, const Block<T>& block, Index begin, 
       if (next.depth <= 0) next = piece_at(block.tiles, begin);
       const Lookahead ahead = lookahead_for(*pass.V, next);
       const int span = static_cast<int>(round_up(piece.rows, pass.kernels->lanes));
-      pack(pass, piece, span, cursors, scratch);
       if (pass.by_entries) {
+        pack(pass, piece, span, cursors, scratch);
         add_entries(pass, block, tile, piece, span, scratch, scratch + panel_depth * R, ahead);
-      } else {
-        add_weighted(pass, col, 0, shape.stride * (shape.fits - 1) + shape.k, scratch, piece.depth,
-                     span, block.numerator + tile * pass.tile_size(), ahead);
+        continue;
       }
+      // Packing pays only where a panel is read many times, or its rows share cache sets.
+      const int components = shape.stride * (shape.fits - 1) + shape.k;
+      const DenseView<const T> V = pass.V->dense;
+      const bool aliased = V.col_stride * sizeof(T) % 4096 == 0;
+      const bool in_place = piece.rows == span && components <= (aliased ? 12 : 48);
+      if (!in_place) pack(pass, piece, span, cursors, scratch);
+      add_weighted(pass, col, 0, components, in_place ? &V(piece.row, col) : scratch,
+                   in_place ? V.col_stride : span, piece.depth, span,
+                   block.numerator + tile * pass.tile_size(), ahead);
     }
   }
 }
@@ -163,11 +191,18 @@ void accumulate_panels(const Pass<T>& pass, const Block<T>& block, Index begin, 
 
 template <class T>
 void accumulate(const Pass<T>& pass, const Block<T>& block, Index begin, Index end, T* scratch) {
-  if (pass.by_panels) {
+  const bool along_rows = !pass.V->is_sparse && pass.V->dense.col_stride == 1;
+  if (pass.by_panels && (pass.by_entries || !along_rows)) {
     accumulate_panels(pass, block, begin, end, scratch);
     return;
   }
-  for (int tile = 0; tile < block.tiles; ++tile) accumulate_stored(pass, block, tile, scratch);
+  for (int tile = 0; tile < block.tiles; ++tile) {
+    if (along_rows) {
+      accumulate_rows(pass, block, tile, begin, end, scratch);
+    } else {
+      accumulate_stored(pass, block, tile, scratch);
+    }
+  }
 }
 
 template void accumulate(const Pass<float>&, const Block<float>&, Index, Index, float*);

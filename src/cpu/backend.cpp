@@ -133,10 +133,8 @@ class CpuBackend final : public HostBackend<T> {
     const Ranges ranges(out.rows, out.cols);
     team_.run(ranges.count(), [&](Index part, int) {
       for (Index row = ranges.begin(part), end = ranges.end(part); row < end; ++row) {
-        for (Index col = 0; col < out.cols; ++col) {
-          out(row, col) =
-              filled_value<T>(host_fills[col], source.data != nullptr ? source(row, col) : 0, row);
-        }
+        kernels_.fill_row(host_fills, source.data != nullptr ? &source(row, 0) : nullptr,
+                          &out(row, 0), row, static_cast<int>(out.cols));
       }
     });
   }
