@@ -34,6 +34,17 @@ enum class Accumulation {
   entries,
 };
 
+// Across processes, H's step is cut in two, and the processes' sums are added in between.
+enum class Phase {
+  whole,
+  // Step 1 alone, for all of F's rows, into `numerators` and `denominators`. Nothing that comes
+  // from G's totals is added. The accumulated divergence is kept for the apply that follows.
+  accumulate,
+  // Steps 2 to 4, for F's rows [first_row, first_row + row_count), which may be none. The totals
+  // are those rows' alone, plus the kept divergence, so that they add up across processes.
+  apply,
+};
+
 // All pointers are to back-end memory.
 //
 // For each running fit and each row, in this order:
@@ -78,6 +89,15 @@ struct HalfStep {
   int sweeps = 1;  // more than one only with Accumulation::product
   int first_free = 0;
   RuleConstants<T> constants;
+
+  // Other than `whole` only for Side::h with a multiplicative or coordinate rule.
+  Phase phase = Phase::whole;
+  // Each as large as `factor`, and laid out as the back end likes within each run of Padding::rows
+  // rows. `denominators` is null for a product, and for KL with Missing::error.
+  T* numerators = nullptr;
+  T* denominators = nullptr;
+  Index first_row = 0;  // a multiple of Padding::rows
+  Index row_count = 0;
 };
 
 }  // namespace cunmf

@@ -40,6 +40,7 @@ struct Workload {
   double beta = 2;
   Missing missing = Missing::error;
   bool both_sides = true;  // false: only Side::w, apart from Rule::moments
+  bool in_phases = false;  // H's steps come as Phase::accumulate and Phase::apply, never in a Loop
 };
 
 // Float64 sums over a sparse V's stored entries, with y the entry of WH.
@@ -91,7 +92,9 @@ class Backend : public Executor {
   // `V` is CSR.
   virtual StructureCheck check_structure(const MatrixView<T>& V) = 0;
   // V is dense with a unit stride on one axis, or canonical CSR or CSC with indices of either
-  // width, and stays valid. Without `both_sides` only Side::w is ever read.
+  // width, and stays valid. Without `both_sides` only Side::w is ever read. Across processes V may
+  // have no rows; then W and other tall matrices of that side have none, and sums over them are
+  // zero.
   virtual void bind(const MatrixView<T>& V, bool both_sides) = 0;
   // After bind(): allocates whatever the workload's half steps need.
   virtual void reserve(const Workload& workload) = 0;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cunmf/canonical.hpp>
+#include <cunmf/communicator.hpp>
 #include <cunmf/error.hpp>
 #include <cunmf/fit.hpp>
 #include <cunmf/matrix.hpp>

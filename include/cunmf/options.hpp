@@ -12,6 +12,7 @@ struct CUstream_st;  // what cudaStream_t points to, so that no CUDA header is n
 namespace cunmf {
 
 using Stream = CUstream_st*;
+class Communicator;
 
 enum class Solver {
   automatic,  ///< whatever gets the best answer soonest
@@ -98,6 +99,7 @@ struct Options {
   int threads = 0;  ///< 0: as many as OpenMP offers
   Stream stream = nullptr;
   Allocator* allocator = nullptr;
+  Communicator* communicator = nullptr;  ///< for a fit across processes
   bool allow_tf32 = false;  ///< let cuBLAS round float32 operands to 10 bits of mantissa
 
   /// Called on the calling thread, several times a second. Return false to cancel.

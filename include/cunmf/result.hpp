@@ -39,6 +39,7 @@ struct Report {
   Index best_restart = 0;
   std::string device;         ///< "cpu", "cuda:0", ... or "reference"
   std::string device_reason;  ///< why Device::automatic chose the CPU; otherwise empty
+  int processes = 1;
   double seconds = 0;
 };
 

@@ -52,8 +52,8 @@ CUNMF_API Consensus<double> consensus(const MatrixView<double>& V, const Compone
                                       const Options& options = {},
                                       double outlier_threshold = default_outlier_threshold);
 
-/// Solves for H against a given W, on any columns that have the same rows. The result's W is left
-/// empty.
+/// Not across processes. Solves for H against a given W, on any columns that have the same rows.
+/// The result's W is left empty.
 CUNMF_API Result<float> refit_components(const MatrixView<float>& V, DenseView<const float> W,
                                          const Options& options = {});
 CUNMF_API Result<double> refit_components(const MatrixView<double>& V, DenseView<const double> W,
@@ -84,6 +84,7 @@ struct RankSurvey {
   bool cancelled = false;  ///< `scores` then holds only the ranks that had finished
 };
 
+/// With a communicator, every process passes the whole V and takes a share of the ranks.
 /// Options::restarts fits are run at each rank; stability needs at least two, and is NaN with one.
 CUNMF_API RankSurvey select_rank(const MatrixView<float>& V, std::vector<Index> ranks,
                                  const Options& options = {}, HoldOut method = HoldOut::automatic);
