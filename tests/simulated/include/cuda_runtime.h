@@ -144,7 +144,7 @@ template <class... Parameters, class... Arguments>
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Parameters...),
                                Arguments&&... arguments) {
   static_assert((std::is_trivially_copyable_v<Parameters> && ...));
-  static_assert((sizeof(Parameters) + ... + 0) <= 4096);
+  static_assert(sizeof(std::tuple<Parameters...>) <= 4096);
   return [&](Parameters... copies) {
     return simulated::launch(*config, {simulated::address_in(copies)...},
                              [=] { kernel(copies...); });
