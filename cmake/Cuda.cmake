@@ -41,7 +41,7 @@ set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
 # CMake 3.25 knows no CUDA_STANDARD 20, hence the flag.
 add_library(cunmf_cuda_settings INTERFACE)
 target_compile_options(cunmf_cuda_settings INTERFACE
-  "$<$<COMPILE_LANGUAGE:CUDA>:-std=c++20;-Xptxas=-warn-spills;-Xfatbin=-compress-all>")
+  "$<$<COMPILE_LANGUAGE:CUDA>:-std=c++20;-Xfatbin=-compress-all>")
 target_link_libraries(cunmf_cuda_settings INTERFACE CUDA::cudart_static ${CMAKE_DL_LIBS})
 
 # For a program that scripts/gpu-bundle packs beside its libraries. Unlike a RUNPATH, an RPATH also
