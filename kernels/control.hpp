@@ -217,7 +217,7 @@ CUNMF_PORTABLE void advance(const Control& control, FitState& state, int fit, do
   state.status = judge(control, state, larger(gain, fall), gain, size);
   // Where a small rise cannot be seen, a weight below one has to keep the iteration stable.
   if (control.extrapolate) adapt_momentum(state, rose, control.free_loss ? 1 : 0.95);
-  if (control.balance != nullptr) {
+  if (control.balance != nullptr && state.status == FitStatus::running) {
     state.rebalance = plan_rebalance(control, w, h, control.balance + fit * control.shape.k);
     if (state.rebalance) state.weight = 0;  // the previous iterate is in the old scale
   }

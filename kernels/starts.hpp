@@ -13,10 +13,15 @@ CUNMF_PORTABLE std::uint64_t mix_bits(std::uint64_t bits) {
   return bits ^ (bits >> 31U);
 }
 
+// The key whose row 0 is this key's row `first_row`.
+CUNMF_PORTABLE std::uint64_t key_from_row(std::uint64_t key, Index first_row) {
+  return key + static_cast<std::uint64_t>(first_row) * 0xd1342543de82ef95U;
+}
+
 // In (0, 1], with 24 bits, so the same in float and double. It depends on nothing but its
 // arguments, which makes a start the same on every back end, thread count and batch.
 CUNMF_PORTABLE float uniform(std::uint64_t key, Index row) {
-  const std::uint64_t bits = mix_bits(key + static_cast<std::uint64_t>(row) * 0xd1342543de82ef95U);
+  const std::uint64_t bits = mix_bits(key_from_row(key, row));
   return static_cast<float>(static_cast<std::int32_t>(bits >> 40U) + 1) * 0x1p-24F;
 }
 

@@ -14,8 +14,9 @@ namespace cunmf {
 struct Collective {
   void* data = nullptr;
   std::size_t count = 0;
-  bool is_double = false;   ///< otherwise float
-  Stream stream = nullptr;  ///< for device memory
+  bool is_double = false;  ///< otherwise float
+  Memory memory = Memory::host;
+  Stream stream = nullptr;  ///< the fit's
 
   [[nodiscard]] std::size_t value_bytes() const { return is_double ? 8 : 4; }
 };
@@ -31,7 +32,8 @@ class CUNMF_API Communicator {
 
   [[nodiscard]] virtual int rank() const = 0;
   [[nodiscard]] virtual int size() const = 0;
-  /// The memory that it takes. A fit on a GPU is staged through the host if this is Memory::host.
+  /// Memory::device if it takes device memory as well as host memory. Otherwise a fit on a GPU is
+  /// staged through the host.
   [[nodiscard]] virtual Memory memory() const { return Memory::host; }
 
   virtual void sum(const Collective& values) = 0;
@@ -40,7 +42,7 @@ class CUNMF_API Communicator {
   virtual void sum_own_part(const Collective& values) { sum(values); }
 
   /// `values` is size() equal parts, and each rank's own is copied to all the others.
-  /// A communicator on device memory must override this.
+  /// A communicator that takes device memory must override this.
   virtual void share_parts(const Collective& values) {
     const std::size_t bytes = values.count * values.value_bytes();
     const std::size_t part = bytes / static_cast<std::size_t>(size());

@@ -93,6 +93,7 @@ constexpr auto gemm_blocks(std::integer_sequence<int, shapes...> /*shapes*/) {
 
 template <class T>
 void gemm(const Gemm<T>& product) {
+  if (product.rows == 0) return;
   static constexpr auto blocks =
       gemm_blocks<T>(std::make_integer_sequence<int, most_rows * block_vectors>{});
   const int vectors = product.cols / lanes<T>;

@@ -12,9 +12,11 @@ namespace {
 
 template <class T>
 void check_call(const MatrixView<T>& V, Index k, const Options& options, const Start<T>& start) {
-  check_view(V);
-  check_options(options, k);
-  check_start(start, V.rows, V.cols, k, options);
+  Ranks(options).guard([&] {
+    check_view(V, options);
+    check_options(options, k);
+    check_start(start, V.rows, V.cols, k, options);
+  });
 }
 
 // The call has been checked. H may be empty.
@@ -37,12 +39,13 @@ Report run(const MatrixView<T>& V, DenseView<T> W, DenseView<T> H, const Options
       return report;
     }
   }
-  Ticker ticker(options);
+  Ranks ranks(options);
+  Ticker ticker(options, &ranks);
   Report report;
-  on_device<T>(V, k * options.restarts, options, {W, H, start.W, start.H},
+  on_device<T>(ranks, V, k * options.restarts, options, {W, H, start.W, start.H},
                [&](std::unique_ptr<Backend<T>> backend, std::string reason) {
                  const auto entered = backend->enter();
-                 Problem<T> problem(*backend, V, options,
+                 Problem<T> problem(*backend, ranks, V, options,
                                     options.fixed_components < k || options.svd_error);
                  report = solve(problem, k, options, start, W, H, ticker);
                  report.device_reason = std::move(reason);
@@ -52,9 +55,12 @@ Report run(const MatrixView<T>& V, DenseView<T> W, DenseView<T> H, const Options
 }
 
 template <class T>
-void check_output(const char* name, DenseView<T> view, Index rows, Index cols) {
-  check_shape(name, view.rows, view.cols, rows, cols);
-  if (view.data == nullptr) throw InvalidInput(std::string(name) + " is a null pointer");
+void check_output(const char* name, DenseView<T> view, Index rows, Index cols,
+                  const Options& options) {
+  Ranks(options).guard([&] {
+    check_shape(name, view.rows, view.cols, rows, cols);
+    if (!is_given(view)) throw InvalidInput(std::string(name) + " is a null pointer");
+  });
 }
 
 template <class T>
@@ -70,8 +76,8 @@ template <class T>
 Report fit_to(const MatrixView<T>& V, DenseView<T> W, DenseView<T> H, const Options& options,
               const Start<T>& start) {
   check_call(V, W.cols, options, start);
-  check_output("the output W", W, V.rows, W.cols);
-  check_output("the output H", H, W.cols, V.cols);
+  check_output("the output W", W, V.rows, W.cols, options);
+  check_output("the output H", H, W.cols, V.cols, options);
   return run(V, W, H, options, start);
 }
 
@@ -99,7 +105,7 @@ template <class T>
 Report transform_to(const MatrixView<T>& V, DenseView<const T> H, DenseView<T> W,
                     const Options& options) {
   const Options fixed = transform_options(V, H, options);
-  check_output("the output W", W, V.rows, H.rows);
+  check_output("the output W", W, V.rows, H.rows, options);
   return run<T>(V, W, {}, fixed, {{}, H});
 }
 

@@ -14,8 +14,9 @@ template <class T>
 void check_plan(const MatrixView<T>& V, Index k, const Options& options) {
   check_view(V);
   check_options(options, k);
-  if (options.restarts > 1 || options.svd_error) {
-    throw InvalidOption("restarts and the SVD's error need the host to look; call fit for them");
+  if (options.restarts > 1 || options.svd_error || options.communicator != nullptr) {
+    throw InvalidOption(
+        "restarts, the SVD's error and a communicator need the host to look; call fit for them");
   }
 }
 
@@ -26,6 +27,7 @@ struct Plan<T>::State {
   std::unique_ptr<Backend<T>> backend;
   std::string device_reason;
   Options options;
+  Ranks alone{Options{}};
   Ticker ticker{Options{}};
   FactorScales scales;
   std::optional<Problem<T>> problem;
@@ -64,14 +66,16 @@ Plan<T>::Plan(const MatrixView<T>& V, Index k, const Options& options, const Sta
   check_plan(V, k, options);
   check_start(start, V.rows, V.cols, k, options);
   const int rank = static_cast<int>(k);
-  on_device<T>(V, k, options, {start.W, start.H},
+  Ranks alone(Options{});
+  on_device<T>(alone, V, k, options, {start.W, start.H},
                [&](std::unique_ptr<Backend<T>> backend, std::string reason) {
                  auto state = std::make_unique<State>();
                  state->backend = std::move(backend);
                  state->device_reason = std::move(reason);
                  state->options = options;
                  const auto entered = state->backend->enter();
-                 state->problem.emplace(*state->backend, V, options, options.fixed_components < k,
+                 state->problem.emplace(*state->backend, state->alone, V, options,
+                                        options.fixed_components < k,
                                         Problem<T>::Values::replaceable);
                  Starter<T> starter(*state->problem, rank, options, start);
                  state->scales = starter.scales();
@@ -95,21 +99,20 @@ std::size_t Plan<T>::workspace_bytes(const MatrixView<T>& V, Index k, const Opti
   check_extents("V", V.rows, V.cols);
   check_options(options, k);
   const int rank = static_cast<int>(k);
-  // Whatever the size: the answer is for a plan on the GPU if V is there.
-  Options placed = options;
-  if (options.device == Device::automatic && V.memory == Memory::device)
-    placed.device = Device::cuda;
   std::size_t bytes = 0;
-  on_device<T>(V, k, placed, {}, [&](std::unique_ptr<Backend<T>> backend, const std::string&) {
-    const auto entered = backend->enter();
-    const Padding padding = backend->padding();
-    const Workload work = Factorization<T>::workload(padding, options, options.missing, rank, 1);
-    const int widest = padded_width(padding, std::max(rank, svd_width(V.rows, V.cols, rank)));
-    bytes = Problem<T>::workspace_bytes(V, backend->memory()) +
-            Factorization<T>::workspace_bytes(padding, work, V.rows, V.cols, options) +
-            Starter<T>::workspace_bytes(padding, V.rows, V.cols, rank) +
-            backend->workspace_bytes(V, work, widest);
-  });
+  Ranks alone(Options{});
+  on_device<T>(
+      alone, V, k, options, {}, [&](std::unique_ptr<Backend<T>> backend, const std::string&) {
+        const auto entered = backend->enter();
+        const Padding padding = backend->padding();
+        const Workload work =
+            Factorization<T>::workload(padding, options, options.missing, rank, 1);
+        const int widest = padded_width(padding, std::max(rank, svd_width(V.rows, V.cols, rank)));
+        bytes = Problem<T>::workspace_bytes(V, backend->memory()) +
+                Factorization<T>::workspace_bytes(padding, work, V.rows, V.cols, options) +
+                Starter<T>::workspace_bytes(padding, V.rows, V.cols, rank) +
+                backend->workspace_bytes(V, work, widest);
+      });
   return bytes;
 }
 

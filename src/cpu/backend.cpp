@@ -141,7 +141,7 @@ class CpuBackend final : public HostBackend<T> {
 
   StoredResidual stored_residual(Tall<const T> W, Tall<const T> Ht) override {
     const SparseRows<T> V = operands_.of(Side::w).sparse;
-    const Ranges ranges(V.rows, 8 * divide_up(V.stored, V.rows));
+    const Ranges ranges(V.rows, 8 * divide_up(V.stored, V.rows + 1));
     std::array<StoredResidual, Ranges::max_parts> parts{};
     team_.run(ranges.count(), [&](Index part, int) {
       StoredResidual sums;

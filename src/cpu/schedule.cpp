@@ -42,7 +42,7 @@ Schedule make_schedule(const Operand<T>& V, const FactorShape& shape) {
     if (!V.is_sparse) return static_cast<double>(rows) * V.depth * shape.width;
     return V.sparse.offsets == nullptr ? 0 : gather_cost * V.sparse.offsets[rows] * shape.width;
   };
-  if (!V.is_sparse) cut_dense(V, shape, product_work(V.rows), schedule);
+  if (!V.is_sparse && V.rows > 0) cut_dense(V, shape, product_work(V.rows), schedule);
 
   const bool is_fused = schedule.slices == 1;
   const auto work_before = [&](Index tile) {

@@ -56,8 +56,9 @@ Stepper<T>::Stepper(Executor& memory, const Team& team, const Kernels<T>& kernel
       chunk_pitch_(round_up(shape_.fits * totals_length(shape_), 16)),
       scratch_(memory, scratch_size_ * team.max_threads()),
       moments_(memory, shape_.fits * moments_size(shape_)),
-      chunk_totals_(memory, chunk_pitch_ * std::max(schedules_[0].chunk_count(),
-                                                    schedules_[1].chunk_count())) {
+      chunk_totals_(memory, chunk_pitch_ *
+                                std::max(schedules_[0].chunk_count(), schedules_[1].chunk_count())),
+      divergences_(shape_.fits) {
   for (const Schedule& plan : schedules_) {
     if (plan.slices == 1) continue;
     slice_size_ = std::max(slice_size_, plan.slices * plan.tiles * shape_.width * tile_rows<T>);
@@ -151,6 +152,8 @@ void Stepper<T>::accumulate_slices(const Pass<T>& pass, const Schedule& plan) {
          slice_divergences_.data() + task * shape_.fits},
         begin, std::min(pass.V->depth, begin + plan.slice_depth), own.work);
   });
+  for (Index i = 0; i < std::ssize(slice_divergences_); ++i)
+    divergences_[i % shape_.fits] += slice_divergences_[i];
 }
 
 template <class T>
@@ -174,9 +177,8 @@ void Stepper<T>::fill_block(const Pass<T>& pass, const Schedule& plan, bool slic
 
 template <class T>
 void Stepper<T>::update_tile(const HalfStep<T>& step, const Pass<T>& pass, Index tile,
-                             Index in_block, const Scratch& own, double* totals) const {
+                             const Scratch& own, const T* numerator, double* totals) const {
   constexpr int R = tile_rows<T>;
-  const Index at = in_block * pass.tile_size();
   T* rows = step.factor + tile * pass.tile_size();
   for (int fit = 0; fit < shape_.fits; ++fit) {
     if (!is_running(step, fit)) continue;
@@ -188,9 +190,9 @@ void Stepper<T>::update_tile(const HalfStep<T>& step, const Pass<T>& pass, Index
                     .adds_background_loss = pass.terms.background && pass.terms.divergence,
                     .rows = pass.rows_in(tile),
                     .weight = step.states != nullptr ? static_cast<T>(step.states[fit].weight) : 0,
-                    .factor = own.factor + at + first,
-                    .numerator = own.numerator + at + first,
-                    .denominator = own.denominator + at + first,
+                    .factor = own.factor + first,
+                    .numerator = numerator + first,
+                    .denominator = own.denominator + first,
                     .scratch = own.work,
                     .previous = step.previous != nullptr
                                     ? step.previous + tile * pass.tile_size() + first
@@ -199,7 +201,7 @@ void Stepper<T>::update_tile(const HalfStep<T>& step, const Pass<T>& pass, Index
                     .totals = totals + fit * totals_length(shape_)});
   }
   if (changes_factor(step)) {
-    kernels_.transpose(own.factor + at, R, rows, shape_.width, shape_.width, R);
+    kernels_.transpose(own.factor, R, rows, shape_.width, shape_.width, R);
   }
   if (!shape_.has_gram || step.row_states != nullptr) return;
 
@@ -209,7 +211,7 @@ void Stepper<T>::update_tile(const HalfStep<T>& step, const Pass<T>& pass, Index
   for (int fit = 0; fit < shape_.fits; ++fit) {
     for (int col = 0; is_running(step, fit) && col < shape_.k; col += block_cols) {
       const int first = fit * shape_.stride;
-      kernels_.gemm({own.factor + at + first * R, R, 1, rows + first + col, shape_.width,
+      kernels_.gemm({own.factor + first * R, R, 1, rows + first + col, shape_.width,
                      own.gram + fit * shape_.k * gram_pitch_ + col, gram_pitch_,
                      std::min(shape_.k, col + block_cols),
                      std::min(block_cols, static_cast<int>(gram_pitch_) - col), pass.rows_in(tile),
@@ -232,6 +234,25 @@ void Stepper<T>::flush_gram(T* gram, double* totals) const {
 }
 
 template <class T>
+void Stepper<T>::accumulate_chunk(const HalfStep<T>& step, const Pass<T>& pass, bool sliced,
+                                  Index chunk, int thread) {
+  const Schedule& plan = schedule(step.side);
+  const Scratch own = scratch(thread);
+  double* divergences = chunk_totals_.data() + chunk * chunk_pitch_;
+  std::fill_n(divergences, shape_.fits, 0.0);
+  const Index end = plan.chunks[chunk + 1];
+  for (Index first = plan.chunks[chunk]; first < end; first += plan.block_tiles) {
+    const int tiles = static_cast<int>(std::min<Index>(plan.block_tiles, end - first));
+    const Index at = first * pass.tile_size();
+    if (pass.by_entries && pass.by_panels) load_factor(pass, first, tiles, own.factor);
+    fill_block(pass, plan, sliced,
+               {first, tiles, own.factor, step.numerators + at,
+                pass.has_denominator ? step.denominators + at : nullptr, divergences},
+               own.work);
+  }
+}
+
+template <class T>
 void Stepper<T>::run_chunk(const HalfStep<T>& step, const Pass<T>& pass, bool sliced, Index chunk,
                            int thread) {
   const Schedule& plan = schedule(step.side);
@@ -241,22 +262,36 @@ void Stepper<T>::run_chunk(const HalfStep<T>& step, const Pass<T>& pass, bool sl
   std::fill_n(totals, step.row_states == nullptr ? chunk_pitch_ : Index{total_scalars}, 0.0);
   if (has_gram) std::fill_n(own.gram, gram_size_, T{0});
 
-  const Index begin = plan.chunks[chunk];
-  const Index end = plan.chunks[chunk + 1];
+  // With the sums in hand, all tiles cost the same.
+  const bool applies = step.phase == Phase::apply;
+  const auto bound = [&](Index at) {
+    if (!applies) return plan.chunks[at];
+    return step.first_row / tile_rows<T> +
+           divide_up(step.row_count, tile_rows<T>) * at / plan.chunk_count();
+  };
+  const Index begin = bound(chunk);
+  const Index end = bound(chunk + 1);
+  if (begin == end) return;
   const Index block_tiles =
-      sliced ? 1 : divide_up(end - begin, divide_up(end - begin, plan.block_tiles));
+      sliced || applies ? 1 : divide_up(end - begin, divide_up(end - begin, plan.block_tiles));
   for (Index first = begin; first < end; first += block_tiles) {
     const int tiles = static_cast<int>(std::min(block_tiles, end - first));
     if (all_finished(step, first, tiles)) continue;
     load_factor(pass, first, tiles, own.factor);
-    if (step.rule != Rule::moments) {
+    if (applies && pass.has_denominator) {
+      std::copy_n(step.denominators + first * pass.tile_size(), pass.tile_size(), own.denominator);
+    }
+    if (step.rule != Rule::moments && !applies) {
       fill_block(pass, plan, sliced,
                  {first, tiles, own.factor, own.numerator, own.denominator,
                   totals + total_divergence, totals_length(shape_)},
                  own.work);
     }
     for (Index tile = first; tile < first + tiles; ++tile) {
-      update_tile(step, pass, tile, tile - first, own, totals);
+      const Index at = (tile - first) * pass.tile_size();
+      update_tile(step, pass, tile,
+                  {own.factor + at, nullptr, own.denominator + at, own.work, own.gram},
+                  applies ? step.numerators + tile * pass.tile_size() : own.numerator + at, totals);
       const bool is_due = (tile - begin + 1) % tiles_per_flush == 0 || tile + 1 == end;
       if (has_gram && is_due) flush_gram(own.gram, totals);
     }
@@ -264,7 +299,7 @@ void Stepper<T>::run_chunk(const HalfStep<T>& step, const Pass<T>& pass, bool sl
 }
 
 template <class T>
-void Stepper<T>::reduce(const HalfStep<T>& step, const Schedule& plan, bool sliced, int fit) const {
+void Stepper<T>::reduce(const HalfStep<T>& step, const Schedule& plan, int fit) const {
   const Index length = step.row_states == nullptr ? totals_length(shape_) : Index{total_scalars};
   const Index at = fit * totals_length(shape_);
   double* totals = step.totals + at;
@@ -273,9 +308,7 @@ void Stepper<T>::reduce(const HalfStep<T>& step, const Schedule& plan, bool slic
     const double* part = chunk_totals_.data() + chunk * chunk_pitch_ + at;
     std::transform(totals, totals + length, part, totals, std::plus{});
   }
-  for (Index i = fit; sliced && i < std::ssize(slice_divergences_); i += shape_.fits) {
-    totals[total_divergence] += slice_divergences_[i];
-  }
+  totals[total_divergence] += divergences_[fit];
   if (!shape_.has_gram || step.row_states != nullptr) return;
 
   const Index k = shape_.k;
@@ -301,12 +334,24 @@ void Stepper<T>::half_step(const HalfStep<T>& step) {
   const Schedule& plan = schedule(step.side);
   const Pass<T> pass = make_pass(step);
   // Slices depend on the number of rows, and a row solved by itself must not.
-  const bool sliced = plan.slices > 1 && step.rule != Rule::moments && step.row_states == nullptr;
+  const bool sliced = plan.slices > 1 && step.rule != Rule::moments && step.row_states == nullptr &&
+                      step.phase != Phase::apply;
+  if (step.phase != Phase::apply) std::fill(divergences_.begin(), divergences_.end(), 0.0);
   if (sliced) accumulate_slices(pass, plan);
+  if (step.phase == Phase::accumulate) {
+    team_.run(plan.chunk_count(), [&](Index chunk, int thread) {
+      accumulate_chunk(step, pass, sliced, chunk, thread);
+    });
+    for (Index chunk = 0; chunk < plan.chunk_count(); ++chunk) {
+      for (int fit = 0; fit < shape_.fits; ++fit)
+        divergences_[fit] += chunk_totals_.data()[chunk * chunk_pitch_ + fit];
+    }
+    return;
+  }
   team_.run(plan.chunk_count(),
             [&](Index chunk, int thread) { run_chunk(step, pass, sliced, chunk, thread); });
   for (int fit = 0; fit < shape_.fits; ++fit) {
-    if (is_running(step, fit)) reduce(step, plan, sliced, fit);
+    if (is_running(step, fit)) reduce(step, plan, fit);
   }
 }
 

@@ -42,12 +42,14 @@ class Stepper {
   void accumulate_slices(const Pass<T>& pass, const Schedule& plan);
   void fill_block(const Pass<T>& pass, const Schedule& plan, bool sliced, const Block<T>& block,
                   T* work) const;
+  void accumulate_chunk(const HalfStep<T>& step, const Pass<T>& pass, bool sliced, Index chunk,
+                        int thread);
   void run_chunk(const HalfStep<T>& step, const Pass<T>& pass, bool sliced, Index chunk,
                  int thread);
-  void update_tile(const HalfStep<T>& step, const Pass<T>& pass, Index tile, Index in_block,
-                   const Scratch& own, double* totals) const;
+  void update_tile(const HalfStep<T>& step, const Pass<T>& pass, Index tile, const Scratch& own,
+                   const T* numerator, double* totals) const;
   void flush_gram(T* gram, double* totals) const;
-  void reduce(const HalfStep<T>& step, const Schedule& plan, bool sliced, int fit) const;
+  void reduce(const HalfStep<T>& step, const Schedule& plan, int fit) const;
 
   const Team& team_;
   const Kernels<T>& kernels_;
@@ -65,6 +67,7 @@ class Stepper {
   Buffer<T> slice_sums_;
   std::vector<double> slice_divergences_;
   Buffer<double> chunk_totals_;
+  std::vector<double> divergences_;  // one a fit: what was accumulated apart from the rule
 };
 
 }  // namespace cunmf::cpu

@@ -68,11 +68,13 @@ template <class T>
 class TallBuffer {
  public:
   TallBuffer() = default;
-  TallBuffer(Backend<T>& backend, Index rows, int cols)
+  // There is room for `least_rows` even if there are fewer.
+  TallBuffer(Backend<T>& backend, Index rows, int cols, Index least_rows = 0)
       : rows_(rows),
         cols_(cols),
         width_(padded_width(backend.padding(), cols)),
-        values_(Buffer<T>::zeros(backend, padded_rows(backend.padding(), rows) * width_)),
+        values_(Buffer<T>::zeros(
+            backend, padded_rows(backend.padding(), larger(rows, least_rows)) * width_)),
         memory_(backend.memory()) {}
 
   [[nodiscard]] T* data() const { return values_.data(); }

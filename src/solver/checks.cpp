@@ -50,6 +50,8 @@ void check_options(const Options& options, Index k) {
   require(!options.trace || (options.device == Device::reference && options.solver == Solver::mu &&
                              options.restarts == 1),
           "a trace needs the reference device, the mu solver and no restarts");
+  require(options.communicator == nullptr || options.device != Device::reference,
+          "the reference device runs in one process");
 }
 
 void check_extents(std::string_view name, Index rows, Index cols) {
@@ -68,20 +70,21 @@ void check_shape(std::string_view name, Index rows, Index cols, Index expected_r
 }
 
 template <class T>
-void check_view(const MatrixView<T>& V) {
-  check_extents("V", V.rows, V.cols);
+void check_view(const MatrixView<T>& V, const Options& options) {
+  const bool may_be_empty = options.communicator != nullptr && V.rows == 0;
+  check_extents("V", may_be_empty ? 1 : V.rows, V.cols);
   if (V.is_sparse() && V.stored < 0) {
     throw InvalidInput(fmt::format("V claims {} stored entries", V.stored));
   }
   const bool has_arrays =
       V.is_sparse() ? V.offsets.data != nullptr &&
                           (V.stored == 0 || (V.values != nullptr && V.indices.data != nullptr))
-                    : V.values != nullptr;
+                    : V.values != nullptr || may_be_empty;
   if (!has_arrays) throw InvalidInput("one of V's arrays is a null pointer");
 }
 
-template void check_view(const MatrixView<float>&);
-template void check_view(const MatrixView<double>&);
+template void check_view(const MatrixView<float>&, const Options&);
+template void check_view(const MatrixView<double>&, const Options&);
 
 void refuse_entry(std::string_view name, double value, Index row, Index col, Index count) {
   std::string what = fmt::format("a negative entry ({:g})", value);

@@ -21,7 +21,7 @@ void check_shape(std::string_view name, Index rows, Index cols, Index expected_r
 
 // Everything that can be checked without reading the arrays.
 template <class T>
-void check_view(const MatrixView<T>& V);
+void check_view(const MatrixView<T>& V, const Options& options = {});
 
 [[noreturn]] void refuse_entry(std::string_view name, double value, Index row, Index col,
                                Index count);

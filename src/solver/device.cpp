@@ -1,5 +1,6 @@
 #include "solver/device.hpp"
 
+#include <array>
 #include <type_traits>
 
 #include <cunmf/error.hpp>
@@ -40,42 +41,46 @@ void check_reachable(const Executor& executor, std::initializer_list<Place> plac
 }
 
 template <class T>
-void on_device(const MatrixView<T>& V, Index components, const Options& options,
+void on_device(Ranks& ranks, const MatrixView<T>& V, Index components, const Options& options,
                std::initializer_list<Place> others, const BackendUser<T>& use) {
   const void* device_data = V.memory == Memory::device ? Place(V).data : find_on_device(others);
   const bool automatic = options.device == Device::automatic;
-  if (options.device == Device::cuda || (automatic && device_data != nullptr)) {
-    use(make_cuda_backend<T>(options, device_data), {});
+  ranks.require_same("the device that they ask for",
+                     std::array{static_cast<double>(options.device)});
+  if (options.device == Device::cuda || (automatic && ranks.any(device_data != nullptr))) {
+    ranks.guard([&] { use(make_cuda_backend<T>(options, device_data), {}); });
     return;
   }
 
   std::string reason;
   const double entries = V.is_sparse() ? static_cast<double>(V.stored)
                                        : static_cast<double>(V.rows) * static_cast<double>(V.cols);
-  if (automatic && entries * static_cast<double>(components) < least_gpu_work) {
+  if (automatic && ranks.sum(entries * static_cast<double>(components)) < least_gpu_work) {
     reason = "the problem is too small to gain from a GPU";
   } else if (automatic) {
     std::unique_ptr<Backend<T>> gpu;
     try {
-      gpu = make_cuda_backend<T>(options, nullptr);
+      ranks.guard([&] { gpu = make_cuda_backend<T>(options, nullptr); });
     } catch (const DeviceError& error) {
       reason = error.what();
     }
     try {
-      if (gpu) return use(std::move(gpu), {});
+      if (reason.empty()) return ranks.guard([&] { use(std::move(gpu), {}); });
     } catch (const OutOfDeviceMemory& error) {
       reason = error.what();
     }
   }
-  std::unique_ptr<Backend<T>> host = make_host_backend<T>(options);
-  check_reachable(*host, {V});
-  check_reachable(*host, others);
-  use(std::move(host), reason);
+  ranks.guard([&] {
+    std::unique_ptr<Backend<T>> host = make_host_backend<T>(options);
+    check_reachable(*host, {V});
+    check_reachable(*host, others);
+    use(std::move(host), reason);
+  });
 }
 
-template void on_device(const MatrixView<float>&, Index, const Options&,
+template void on_device(Ranks&, const MatrixView<float>&, Index, const Options&,
                         std::initializer_list<Place>, const BackendUser<float>&);
-template void on_device(const MatrixView<double>&, Index, const Options&,
+template void on_device(Ranks&, const MatrixView<double>&, Index, const Options&,
                         std::initializer_list<Place>, const BackendUser<double>&);
 
 }  // namespace cunmf

@@ -9,6 +9,7 @@
 #include <cunmf/options.hpp>
 
 #include "backend.hpp"
+#include "solver/ranks.hpp"
 
 namespace cunmf {
 
@@ -30,9 +31,10 @@ using BackendUser = std::function<void(std::unique_ptr<Backend<T>> backend, std:
 
 // Calls `use` with the back end that the options ask for. Under Device::automatic, if that is a
 // GPU that runs out of memory, and no array is on it, calls `use` again with the CPU.
-// `components` is the rank times the number of fits.
+// All processes choose alike, and share any error. `components` is the rank times the number of
+// fits.
 template <class T>
-void on_device(const MatrixView<T>& V, Index components, const Options& options,
+void on_device(Ranks& ranks, const MatrixView<T>& V, Index components, const Options& options,
                std::initializer_list<Place> others, const BackendUser<T>& use);
 
 // Refuses an array that the back end cannot reach.

@@ -44,12 +44,51 @@ void Factorization<T>::iteration() {
   const Side first = control_.w_is_first ? Side::w : Side::h;
   HalfStep<T> first_step = step(first, rule_);
   first_step.needs_divergence = !by_product();
-  backend_.half_step(first_step);
-  if (work_.both_sides) backend_.half_step(step(opposite(first), rule_));
+  run_step(first_step);
+  if (work_.both_sides) run_step(step(opposite(first), rule_));
   backend_.control(control_);
   if (control_.balance != nullptr) {
     backend_.rebalance(control_, half(Side::w).factor.out(), half(Side::h).factor.out());
   }
+}
+
+// Across processes, each sums its own rows' totals, and those are added up. A fit that has stopped
+// leaves its shares alone, so adding them again changes nothing.
+template <class T>
+void Factorization<T>::run_step(HalfStep<T> step) {
+  Ranks& ranks = problem_.ranks();
+  if (!ranks.are_several()) return backend_.half_step(step);
+  const Index count = fits() * totals_length(work_.shape);
+  double* whole = step.totals;
+  Buffer<double>& own = half(step.side).own_totals;
+  if (step.rule != Rule::measure) step.totals = own.data();
+  if (step.side == Side::h && step.rule != Rule::moments) {
+    run_h_in_phases(step);
+  } else {
+    backend_.half_step(step);
+    if (step.side == Side::h && ranks.rank() > 0) own.clear();  // every process saw all of H
+  }
+  if (step.totals != whole) backend_.copy(whole, step.totals, count * sizeof(double));
+  ranks.exchange(Ranks::Exchange::sum, backend_, whole, count);
+}
+
+// Each process accumulates over its rows of V for all of H, then updates its own part of H.
+template <class T>
+void Factorization<T>::run_h_in_phases(HalfStep<T> step) {
+  Ranks& ranks = problem_.ranks();
+  const Index count = ranks.size() * part_rows_ * work_.shape.width;
+  step.phase = Phase::accumulate;
+  step.numerators = numerators_.data();
+  step.denominators = denominators_.data();
+  backend_.half_step(step);
+  for (T* sums : {step.numerators, step.denominators}) {
+    if (sums != nullptr) ranks.exchange(Ranks::Exchange::sum_own_part, backend_, sums, count);
+  }
+  step.phase = Phase::apply;
+  step.first_row = ranks.rank() * part_rows_;
+  step.row_count = std::clamp<Index>(problem_.V().cols - step.first_row, 0, part_rows_);
+  backend_.half_step(step);
+  ranks.exchange(Ranks::Exchange::share_parts, backend_, step.factor, count);
 }
 
 template <class T>
@@ -68,7 +107,8 @@ Workload Factorization<T>::workload(const Padding& padding, const Options& optio
           .accumulation = product ? Accumulation::product : Accumulation::entries,
           .beta = options.beta,
           .missing = missing,
-          .both_sides = options.fixed_components < k};
+          .both_sides = options.fixed_components < k,
+          .in_phases = options.communicator != nullptr};
 }
 
 template <class T>
@@ -90,6 +130,8 @@ Factorization<T>::Factorization(Problem<T>& problem, const Options& options, int
       scales_(scales),
       work_(workload(backend_.padding(), options, problem.missing(), k, fits)),
       rule_(by_product() && options.solver != Solver::mu ? Rule::coordinate : Rule::multiplicative),
+      part_rows_(
+          round_up(divide_up(problem.V().cols, problem.ranks().size()), backend_.padding().rows)),
       halves_{make_half(Side::w), make_half(Side::h)},
       spare_totals_(Buffer<double>::zeros(backend_, totals_length(work_.shape))),
       states_(Buffer<FitState>::zeros(backend_, fits)),
@@ -100,22 +142,36 @@ Factorization<T>::Factorization(Problem<T>& problem, const Options& options, int
   const T level = problem.mean() > 0 ? static_cast<T>(std::sqrt(problem.mean() / k)) : 1;
   row_level_ = Buffer<T>::copy_of(backend_, &level, 1);
   backend_.reserve(work_);
-  loop_ = backend_.make_loop([this] { iteration(); });
+  if (!work_.in_phases) {
+    loop_ = backend_.make_loop([this] { iteration(); });
+    return;
+  }
+  const auto sums = [&] {
+    return TallBuffer<T>(backend_, problem.ranks().size() * part_rows_, work_.shape.width);
+  };
+  const bool sums_suffice = work_.beta == kullback_leibler && work_.missing == Missing::error;
+  if (work_.both_sides) numerators_ = sums();
+  if (work_.both_sides && !by_product() && !sums_suffice) denominators_ = sums();
 }
 
 template <class T>
 typename Factorization<T>::Half Factorization<T>::make_half(Side side) const {
   const MatrixView<T>& V = problem_.V();
   const Index rows = side == Side::w ? V.rows : V.cols;
-  const auto depth = static_cast<double>(side == Side::w ? V.cols : V.rows);
+  const auto depth = static_cast<double>(side == Side::w ? V.cols : problem_.total_rows());
   const int cols = work_.shape.stride * (fits() - 1) + k();
-  Half made{.factor = TallBuffer<T>(backend_, rows, cols),
-            .totals = Buffer<double>::zeros(backend_, fits() * totals_length(work_.shape))};
+  const Index totals = fits() * totals_length(work_.shape);
+  Half made{.factor = TallBuffer<T>(backend_, rows, cols,
+                                    side == Side::h ? problem_.ranks().size() * part_rows_ : 0),
+            .totals = Buffer<double>::zeros(backend_, totals),
+            .own_totals = Buffer<double>::zeros(backend_, work_.in_phases ? totals : 0)};
   if (extrapolates(options_) && (side == Side::w || work_.both_sides)) {
     made.previous = TallBuffer<T>(backend_, rows, cols);
   }
   if (extrapolates(options_) && by_product()) {
-    const double per_row = V.is_sparse() ? static_cast<double>(V.stored) / rows : depth;
+    const Index all_rows = side == Side::w ? problem_.total_rows() : V.cols;
+    const double per_row =
+        V.is_sparse() ? static_cast<double>(problem_.total_stored()) / all_rows : depth;
     made.sweeps = inner_sweeps(per_row, V.is_sparse(), k());
   }
 
@@ -210,19 +266,23 @@ void Factorization<T>::run_control(ControlAction action, int first_fit, int fit_
 
 template <class T>
 void Factorization<T>::begin(int first_fit, int fit_count) {
-  backend_.half_step(step(Side::h, Rule::moments));
-  backend_.half_step(step(Side::w, Rule::moments));
+  problem_.ranks().checkpoint();
+  run_step(step(Side::h, Rule::moments));
+  run_step(step(Side::w, Rule::moments));
   run_control(ControlAction::begin, first_fit, fit_count);
 }
 
 template <class T>
 void Factorization<T>::iterate(Index iterations) {
   const auto phase = backend_.mark("cunmf iterate");
-  loop_(iterations);
+  if (loop_) return loop_(iterations);
+  problem_.ranks().checkpoint();
+  for (Index done = 0; done < iterations; ++done) iteration();
 }
 
 template <class T>
 Index Factorization<T>::begin_rows(Index limit, Index sweeps_per_pass) {
+  problem_.ranks().checkpoint();
   // With no tolerance the count of sweeps is exact, so a pass makes only one.
   const bool exact_count = options_.tolerance == 0 && !extrapolates(options_);
   row_sweeps_ =
@@ -244,7 +304,7 @@ Index Factorization<T>::begin_rows(Index limit, Index sweeps_per_pass) {
     first.beta = kullback_leibler;
     first.previous = nullptr;
     first.constants = {};
-    backend_.half_step(first);
+    run_step(first);
   }
   return row_passes_;
 }
@@ -263,7 +323,7 @@ void Factorization<T>::iterate_rows(Index passes) {
   pass.constants.row_tolerance =
       options_.tolerance == 0 && !extrapolates(options_) ? -1 : static_cast<T>(tolerance);
   for (Index done = 0; done < passes; ++done) {
-    backend_.half_step(pass);
+    run_step(pass);
     run_control(ControlAction::advance_rows, 0, 1);
   }
 }

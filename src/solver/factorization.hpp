@@ -65,6 +65,7 @@ class Factorization {
     TallBuffer<T> factor;
     TallBuffer<T> previous;
     Buffer<double> totals;
+    Buffer<double> own_totals;  // this process's share, where there are several
     RuleConstants<T> constants;
     int sweeps = 1;
   };
@@ -76,6 +77,8 @@ class Factorization {
   [[nodiscard]] Control make_control() const;
   [[nodiscard]] HalfStep<T> step(Side side, Rule rule) const;
   void run_control(ControlAction action, int first_fit, int fit_count);
+  void run_step(HalfStep<T> step);
+  void run_h_in_phases(HalfStep<T> step);
   void iteration();
   std::vector<double> measure_totals(Accumulation accumulation, double beta);
   double squared_residual();
@@ -86,7 +89,10 @@ class Factorization {
   FactorScales scales_;
   Workload work_;
   Rule rule_;
+  Index part_rows_;  // of Hᵀ, that each process updates
   std::array<Half, 2> halves_;
+  TallBuffer<T> numerators_;
+  TallBuffer<T> denominators_;
   Buffer<double> spare_totals_;
   Buffer<FitState> states_;
   Buffer<double> history_;

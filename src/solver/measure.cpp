@@ -23,7 +23,9 @@ void Factorization<T>::check(const FitState& state, int fit) {
     const DenseView<T> own = factor(side, fit);
     const DenseView<const T> view = side == Side::w ? own : own.transposed();
     backend_.summarize(view, false, found.data());
-    const ValueSummary summary = download(backend_, found.data(), 1).front();
+    const ValueSummary summary =
+        problem_.ranks().merge(download(backend_, found.data(), 1).front(),
+                               side == Side::w ? problem_.first_row() * k() : 0);
     if (summary.invalid > 0 && options_.strict) {
       throw InvalidInput(fmt::format(
           "zero denominator for {}[{}][{}] in iteration {}, which strict mode refuses; without it "
@@ -63,7 +65,8 @@ std::vector<double> Factorization<T>::measure_totals(Accumulation accumulation, 
   pass.beta = beta;
   pass.needs_divergence = accumulation == Accumulation::entries;
   pass.totals = spare_totals_.data();
-  backend_.half_step(pass);
+  problem_.ranks().checkpoint();
+  run_step(pass);
   return download(backend_, spare_totals_.data(), gram_offset(work_.shape));
 }
 
@@ -75,11 +78,14 @@ double Factorization<T>::squared_residual() {
   }
   const Tall<const T> W = half(Side::w).factor.in();
   const Tall<const T> Ht = half(Side::h).factor.in();
-  const StoredResidual stored = backend_.stored_residual(W, Ht);
+  Ranks& ranks = problem_.ranks();
+  const StoredResidual own = backend_.stored_residual(W, Ht);
+  const StoredResidual stored{ranks.sum(own.residual), ranks.sum(own.model)};
   if (work_.missing == Missing::ignore_absent) return stored.residual;
   std::vector<double> w_gram(Index{k()} * k());
   std::vector<double> h_gram(w_gram.size());
   backend_.gram(W, w_gram.data());
+  ranks.sum(w_gram);
   backend_.gram(Ht, h_gram.data());
   const double model = std::inner_product(w_gram.begin(), w_gram.end(), h_gram.begin(), 0.0);
   return stored.residual + std::max(0.0, model - stored.model);

@@ -45,14 +45,16 @@ double safe_bits(double beta) {
 }  // namespace
 
 template <class T>
-Problem<T>::Problem(Backend<T>& backend, const MatrixView<T>& V, const Options& options,
-                    bool both_sides, Values values)
+Problem<T>::Problem(Backend<T>& backend, Ranks& ranks, const MatrixView<T>& V,
+                    const Options& options, bool both_sides, Values values)
     : backend_(backend),
+      ranks_(ranks),
       given_(V),
       bound_(V),
       summaries_(Buffer<ValueSummary>::zeros(backend, summary_count)),
       missing_(options.missing) {
   const auto phase = backend_.mark("cunmf prepare");
+  place_rows(options);
   Staged<T> staged = stage(backend_, values_of(V));
   values_ = std::move(staged.storage);
   if (V.is_sparse()) {
@@ -72,8 +74,9 @@ Problem<T>::Problem(Backend<T>& backend, const MatrixView<T>& V, const Options& 
   // caller's own numbers.
   const double bits = safe_bits<T>(options.beta);
   reach_ = std::exp2(bits);
-  if (summary_.max > 0 && std::abs(std::log2(summary_.max)) > bits * 5 / 7 && !options.trace) {
-    scale_ = std::ldexp(1.0, std::clamp(-2 * (std::ilogb(summary_.max) / 2), -1020, 1020));
+  const double largest = ranks_.merge(summary_).max;
+  if (largest > 0 && std::abs(std::log2(largest)) > bits * 5 / 7 && !options.trace) {
+    scale_ = std::ldexp(1.0, std::clamp(-2 * (std::ilogb(largest) / 2), -1020, 1020));
   }
   if (options.trace) reach_ = HUGE_VAL;
   const DenseView<const T> entries = values_of(bound_);
@@ -82,12 +85,40 @@ Problem<T>::Problem(Backend<T>& backend, const MatrixView<T>& V, const Options& 
     check_values();
   }
 
+  total_stored_ = static_cast<Index>(ranks_.sum(static_cast<double>(bound_.stored)));
+  if (ranks_.are_several()) {
+    summary_ = ranks_.merge(summary_);
+    backend_.copy(summaries() + summary_of_v, &summary_, sizeof(summary_));
+  }
+
   const bool absent_unobserved = V.is_sparse() && missing_ == Missing::ignore_absent;
   if (!absent_unobserved && missing_ != Missing::error) {
     missing_ =
         summary_.missing > 0 || values == Values::replaceable ? Missing::ignore : Missing::error;
   }
   backend_.bind(bound_, both_sides);
+}
+
+template <class T>
+void Problem<T>::place_rows(const Options& options) {
+  const auto numbers = [](auto... values) { return std::array{static_cast<double>(values)...}; };
+  ranks_.require_same("V's number of columns", numbers(given_.cols));
+  ranks_.require_same("V's precision, or in whether it is sparse",
+                      numbers(sizeof(T), given_.is_sparse()));
+  ranks_.require_same("their device, or their processors' vector width",
+                      numbers(backend_.memory(), backend_.padding().columns));
+  ranks_.require_same(
+      "their options",
+      numbers(options.solver, options.beta, options.init, options.order, options.max_iterations,
+              options.tolerance, options.seed >> 32U, options.seed & UINT32_MAX, options.restarts,
+              options.alpha_w, options.alpha_h, options.l1_ratio, options.epsilon, options.strict,
+              options.missing, options.fixed_components, options.svd_error));
+  const std::vector<double> parts = ranks_.gather(numbers(given_.rows));
+  for (Index rank = 0; rank < ranks_.size(); ++rank) {
+    if (rank == ranks_.rank()) first_row_ = total_rows_;
+    total_rows_ += static_cast<Index>(parts[rank]);
+  }
+  if (total_rows_ == 0) check_extents("V", 0, given_.cols);
 }
 
 template <class T>
@@ -199,7 +230,7 @@ void Problem<T>::refuse_value(const ValueSummary& summary) {
     col = read_index(bound_.indices, position);
     if (bound_.format == Format::csc) std::swap(row, col);
   }
-  refuse_entry("V", value, row, col, summary.invalid);
+  refuse_entry("V", value, first_row_ + row, col, summary.invalid);
 }
 
 template <class T>
@@ -210,16 +241,19 @@ ValueSummary Problem<T>::check_factor(std::string_view name, DenseView<const T> 
     const Index row = summary.first_invalid / factor.cols;
     const Index col = summary.first_invalid % factor.cols;
     const T* entry = factor.data + row * factor.row_stride + col * factor.col_stride;
-    refuse_entry(name, download(backend_, entry, 1).front(), row, col, summary.invalid);
+    refuse_entry(name, download(backend_, entry, 1).front(),
+                 (slot == summary_of_w ? first_row_ : 0) + row, col, summary.invalid);
   }
+  if (slot == summary_of_w) return ranks_.merge(summary);
+  ranks_.require_same(name, std::array{summary.max, static_cast<double>(factor.rows)});
   return summary;
 }
 
 template <class T>
 double Problem<T>::mean() const {
   const double entries = missing_ == Missing::ignore_absent
-                             ? static_cast<double>(bound_.stored)
-                             : static_cast<double>(bound_.rows) * static_cast<double>(bound_.cols);
+                             ? static_cast<double>(total_stored_)
+                             : static_cast<double>(total_rows_) * static_cast<double>(bound_.cols);
   return summary_.sum > 0 ? summary_.sum / (entries - static_cast<double>(summary_.missing)) : 0;
 }
 

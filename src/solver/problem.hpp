@@ -4,6 +4,7 @@
 
 #include "backend.hpp"
 #include "solver/buffer.hpp"
+#include "solver/ranks.hpp"
 #include "solver/transfer.hpp"
 
 namespace cunmf {
@@ -14,17 +15,22 @@ class Problem {
  public:
   enum class Values { final, replaceable };
 
-  Problem(Backend<T>& backend, const MatrixView<T>& V, const Options& options, bool both_sides,
-          Values values = Values::final);
+  Problem(Backend<T>& backend, Ranks& ranks, const MatrixView<T>& V, const Options& options,
+          bool both_sides, Values values = Values::final);
 
   [[nodiscard]] Backend<T>& backend() const { return backend_; }
-  // In back-end memory, and scaled.
+  [[nodiscard]] Ranks& ranks() const { return ranks_; }
+  // Of the whole V, of which this process holds the rows from first_row() on.
+  [[nodiscard]] Index total_rows() const { return total_rows_; }
+  [[nodiscard]] Index total_stored() const { return total_stored_; }
+  [[nodiscard]] Index first_row() const { return first_row_; }
+  // This process's rows, in back-end memory, and scaled.
   [[nodiscard]] const MatrixView<T>& V() const { return bound_; }
   // The solver sees V times this power of four.
   [[nodiscard]] double scale() const { return scale_; }
   // Missing::error where nothing is missing after all, since that has the faster solvers.
   [[nodiscard]] Missing missing() const { return missing_; }
-  // Of the scaled V as it was first given.
+  // Of the whole scaled V as it was first given.
   [[nodiscard]] const ValueSummary& summary() const { return summary_; }
   // In back-end memory, indexed by Summarized.
   [[nodiscard]] ValueSummary* summaries() const { return summaries_.data(); }
@@ -45,6 +51,8 @@ class Problem {
   static std::size_t workspace_bytes(const MatrixView<T>& V, Memory memory);
 
  private:
+  void place_rows(const Options& options);
+
   void stage_structure();
   void check_structure();
   void sort_rows();
@@ -55,6 +63,7 @@ class Problem {
   [[nodiscard]] Index read_index(const IndexArray& array, Index position) const;
 
   Backend<T>& backend_;
+  Ranks& ranks_;
   MatrixView<T> given_;
   MatrixView<T> bound_;
   Buffer<T> values_;
@@ -63,6 +72,9 @@ class Problem {
   Buffer<ValueSummary> summaries_;
   ValueSummary summary_;
   Missing missing_;
+  Index first_row_ = 0;
+  Index total_rows_ = 0;
+  Index total_stored_ = 0;
   double scale_ = 1;
   double reach_ = 1;
   bool canonical_ = true;

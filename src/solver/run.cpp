@@ -1,6 +1,7 @@
 #include "solver/run.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <tuple>
 
@@ -19,11 +20,14 @@ constexpr Index least_row_sweeps = 2000;
 // How many iterations to enqueue between looks. A look costs a GPU its queue, and a CPU nothing.
 class Pace {
  public:
-  Pace(const Executor& executor, const Ticker& ticker)
-      : ticker_(ticker), queued_(executor.memory() == Memory::device) {}
+  Pace(const Executor& executor, const Options& options, const Ticker& ticker)
+      : ticker_(ticker),
+        queued_(executor.memory() == Memory::device),
+        in_step_(options.communicator != nullptr) {}
 
   Index next() {
     if (!queued_) return 1;
+    if (in_step_) return 4;  // processes cannot each go by their own clock
     const double now = ticker_.seconds();
     if (chunk_ == 0 || (now - last_ < 2e-3 && chunk_ < 32)) chunk_ = std::max<Index>(1, 2 * chunk_);
     last_ = now;
@@ -33,6 +37,7 @@ class Pace {
  private:
   const Ticker& ticker_;
   bool queued_;
+  bool in_step_;
   Index chunk_ = 0;
   double last_ = 0;
 };
@@ -54,7 +59,10 @@ int choose_batch(Problem<T>& problem, int k, const Options& options) {
       Factorization<T>::workload(backend.padding(), options, problem.missing(), k, 1);
   const std::size_t bytes = Factorization<T>::workspace_bytes(
       backend.padding(), one, problem.V().rows, problem.V().cols, options);
-  return static_cast<int>(std::clamp<Index>(backend.batch_size(k, bytes), 1, options.restarts));
+  const std::vector<double> sizes = problem.ranks().gather(
+      std::array<double, 1>{static_cast<double>(backend.batch_size(k, bytes))});
+  const auto least = static_cast<Index>(*std::min_element(sizes.begin(), sizes.end()));
+  return static_cast<int>(std::clamp<Index>(least, 1, options.restarts));
 }
 
 // The restart with the least objective so far, the earliest among equals.
@@ -120,7 +128,7 @@ std::unique_ptr<Factorization<T>> run_fits(Problem<T>& problem, Starter<T>& star
   }
   factors->begin(0, places);
 
-  Pace pace(problem.backend(), ticker);
+  Pace pace(problem.backend(), options, ticker);
   Progress& progress = ticker.progress;
   Index finished = 0;
   while (finished < options.restarts) {
@@ -161,7 +169,7 @@ FitState run_rows(Factorization<T>& factors, Executor& executor, const Options& 
   const bool automatic = options.solver == Solver::automatic;
   factors.begin_rows(std::max(options.max_iterations, automatic ? least_row_sweeps : 0),
                      sweeps_per_pass);
-  Pace pace(executor, ticker);
+  Pace pace(executor, options, ticker);
   FitState state;
   do {
     factors.iterate_rows(pace.next());
@@ -238,6 +246,7 @@ Report solve(Problem<T>& problem, int k, const Options& options, const Start<T>&
   factors->write(W, H);
   backend.wait();
   report.device = backend.name();
+  report.processes = problem.ranks().size();
   return report;
 }
 

@@ -1,6 +1,7 @@
 #include "solver/starts.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include <fmt/core.h>
@@ -23,19 +24,20 @@ bool is_from_svd(Init init) {
 
 // The squared norm of each singular vector's positive part.
 template <class T>
-std::vector<double> positive_shares(Backend<T>& backend, const TallBuffer<T>& vectors) {
+std::vector<double> positive_shares(Problem<T>& problem, Side side, const TallBuffer<T>& vectors) {
+  Backend<T>& backend = problem.backend();
   const Tall<const T> all = vectors.in();
   const TallBuffer<T> positive(backend, all.rows, all.cols);
   const std::vector<ColumnFill> keep(all.cols, {.scale = 1});
   backend.fill(positive.columns(0, all.cols), vectors.columns(0, all.cols), keep.data());
-  return column_squares(backend, positive.in());
+  return column_squares(problem, side, positive.in());
 }
 
 }  // namespace
 
 template <class T>
 void check_start(const Start<T>& start, Index rows, Index cols, Index k, const Options& options) {
-  const bool has_w = start.W.data != nullptr;
+  const bool has_w = is_given(start.W);
   const bool has_h = start.H.data != nullptr;
   if (options.fixed_components > 0 && !has_h) {
     throw InvalidOption("fixed components need a starting H that holds them");
@@ -61,7 +63,11 @@ Starter<T>::Starter(Problem<T>& problem, int k, const Options& options, const St
     : problem_(problem), k_(k), options_(options), level_(std::sqrt(problem.mean() / k)) {
   ValueSummary w;
   ValueSummary h;
-  if (given.W.data != nullptr) {
+  problem.ranks().require_same(
+      "k, or in which starting factors are given",
+      std::array<double, 3>{static_cast<double>(k), is_given(given.W) ? 1.0 : 0.0,
+                            is_given(given.H) ? 1.0 : 0.0});
+  if (is_given(given.W)) {
     given_w_ = stage(problem.backend(), given.W);
     w = problem.check_factor("the starting W", given_w_.view, summary_of_w);
   }
@@ -75,16 +81,15 @@ Starter<T>::Starter(Problem<T>& problem, int k, const Options& options, const St
 
 template <class T>
 Init Starter<T>::choose_init() const {
-  const MatrixView<T>& V = problem_.V();
+  const Index shorter = std::min(problem_.total_rows(), problem_.V().cols);
   const bool complete = problem_.missing() == Missing::error;
-  const bool has_room = k_ <= std::min(V.rows, V.cols);
+  const bool has_room = k_ <= shorter;
   if (is_from_svd(options_.init) && !complete) {
     throw InvalidOption("a start from the SVD needs a V with no missing entries");
   }
   if (is_from_svd(options_.init) && !has_room) {
     throw InvalidOption(
-        fmt::format("a start from the SVD needs k to be at most {}, V's shorter side",
-                    std::min(V.rows, V.cols)));
+        fmt::format("a start from the SVD needs k to be at most {}, V's shorter side", shorter));
   }
   if (options_.init != Init::automatic) return options_.init;
   if (!complete || !has_room || options_.restarts > 1 || given_h_.view.data != nullptr) {
@@ -123,7 +128,9 @@ std::vector<ColumnFill> Starter<T>::random_fills(Side side, std::uint64_t seed, 
   std::vector<ColumnFill> fills(k_);
   for (int j = 0; j < k_; ++j) {
     const std::uint64_t column = 2 * static_cast<std::uint64_t>(j) + (side == Side::w ? 0 : 1);
-    fills[j] = {.spread = 2 * mean, .key = mix_bits(mix_bits(seed) + column)};
+    fills[j] = {.spread = 2 * mean,
+                .key = key_from_row(mix_bits(mix_bits(seed) + column),
+                                    side == Side::w ? problem_.first_row() : 0)};
   }
   return fills;
 }
@@ -134,8 +141,8 @@ template <class T>
 void Starter<T>::fill_from_svd(Factorization<T>& factors, int fit, Ticker& ticker) {
   Backend<T>& backend = problem_.backend();
   const Svd<T> svd = rough_svd(problem_, k_, options_.seed, ticker);
-  const std::vector<double> left = positive_shares(backend, svd.left);
-  const std::vector<double> right = positive_shares(backend, svd.right);
+  const std::vector<double> left = positive_shares(problem_, Side::w, svd.left);
+  const std::vector<double> right = positive_shares(problem_, Side::h, svd.right);
   for (const Side side : {Side::w, Side::h}) {
     std::vector<ColumnFill> fills = random_fills(side, options_.seed, level_ / 100);
     for (int j = 0; j < k_; ++j) {

@@ -14,7 +14,7 @@ void check_start(const Start<T>& start, Index rows, Index cols, Index k, const O
 // Whether the call is a transform: all of H is fixed, and W has no start.
 template <class T>
 bool solves_rows_only(const Start<T>& start, Index k, const Options& options) {
-  return options.fixed_components == k && start.W.data == nullptr;
+  return options.fixed_components == k && !is_given(start.W);
 }
 
 // Makes starting factors: given, random, or from the SVD. All are in proportion to V.

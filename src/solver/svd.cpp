@@ -13,9 +13,10 @@ constexpr int start_iterations = 4;
 constexpr int max_iterations = 100;
 
 template <class T>
-std::vector<double> gram_of(Backend<T>& backend, Tall<const T> F) {
+std::vector<double> gram_of(Problem<T>& problem, Side side, Tall<const T> F) {
   std::vector<double> gram(Index{F.cols} * F.cols);
-  backend.gram(F, gram.data());
+  problem.backend().gram(F, gram.data());
+  if (side == Side::w) problem.ranks().sum(gram);
   return gram;
 }
 
@@ -25,32 +26,39 @@ template <class T>
 class Subspace {
  public:
   Subspace(Problem<T>& problem, int k, std::uint64_t seed)
-      : backend_(problem.backend()),
-        size_(svd_width(problem.V().rows, problem.V().cols, k)),
-        short_side_(problem.V().rows <= problem.V().cols ? Side::w : Side::h),
-        basis_(backend_, std::min(problem.V().rows, problem.V().cols), size_),
+      : problem_(problem),
+        backend_(problem.backend()),
+        size_(svd_width(problem.total_rows(), problem.V().cols, k)),
+        short_side_(problem.total_rows() <= problem.V().cols ? Side::w : Side::h),
+        long_side_(short_side_ == Side::w ? Side::h : Side::w),
+        basis_(backend_, short_side_ == Side::w ? problem.V().rows : problem.V().cols, size_),
         spare_(backend_, basis_.in().rows, size_),
-        image_(backend_, std::max(problem.V().rows, problem.V().cols), size_) {
+        image_(backend_, long_side_ == Side::w ? problem.V().rows : problem.V().cols, size_) {
     std::vector<ColumnFill> fills(size_);
     for (int j = 0; j < size_; ++j) {
-      fills[j] = {.offset = -1, .spread = 2, .key = mix_bits(mix_bits(~seed) + j)};
+      fills[j] = {.offset = -1,
+                  .spread = 2,
+                  .key = key_from_row(mix_bits(mix_bits(~seed) + j),
+                                      short_side_ == Side::w ? problem.first_row() : 0)};
     }
     backend_.fill(basis_.columns(0, size_), {}, fills.data());
-    project();
+    multiply(long_side_, basis_, image_);
   }
 
   // One pass of Cholesky QR is enough to iterate on, and two to measure with.
   void iterate(bool to_measure) {
-    backend_.multiply(short_side_, image_.in(), basis_.out());
+    multiply(short_side_, image_, basis_);
     for (int pass = 0; pass < (to_measure ? 2 : 1); ++pass) {
-      mix(basis_, orthonormalizer(gram_of(backend_, basis_.in()), size_), spare_);
+      mix(basis_, orthonormalizer(gram_of(problem_, short_side_, basis_.in()), size_), spare_);
       std::swap(basis_, spare_);
     }
-    project();
+    multiply(long_side_, basis_, image_);
   }
 
   // The squares of the singular values, and the turn that gives their vectors.
-  Eigenpairs spectrum() { return gram_eigenpairs(gram_of(backend_, image_.in()), size_); }
+  Eigenpairs spectrum() {
+    return gram_eigenpairs(gram_of(problem_, long_side_, image_.in()), size_);
+  }
 
   Svd<T> vectors(int k) {
     Eigenpairs pairs = spectrum();
@@ -73,8 +81,13 @@ class Subspace {
   }
 
  private:
-  void project() {
-    backend_.multiply(short_side_ == Side::w ? Side::h : Side::w, basis_.in(), image_.out());
+  void multiply(Side side, const TallBuffer<T>& in, const TallBuffer<T>& out) {
+    const Tall<T> product = out.out();
+    backend_.multiply(side, in.in(), product);
+    if (side == Side::w) return;
+    problem_.ranks().checkpoint();
+    problem_.ranks().exchange(Ranks::Exchange::sum, backend_, product.data,
+                              product.rows * product.width);
   }
 
   // Takes as many of the square mixer's columns as `out` has.
@@ -89,9 +102,11 @@ class Subspace {
     backend_.mix(in.in(), padded.data(), target);
   }
 
+  Problem<T>& problem_;
   Backend<T>& backend_;
   int size_;
   Side short_side_;
+  Side long_side_;
   TallBuffer<T> basis_;
   TallBuffer<T> spare_;
   TallBuffer<T> image_;
@@ -138,8 +153,8 @@ std::vector<double> svd_errors(Problem<T>& problem, int k, Ticker& ticker) {
 }
 
 template <class T>
-std::vector<double> column_squares(Backend<T>& backend, Tall<const T> F) {
-  const std::vector<double> gram = gram_of(backend, F);
+std::vector<double> column_squares(Problem<T>& problem, Side side, Tall<const T> F) {
+  const std::vector<double> gram = gram_of(problem, side, F);
   std::vector<double> squares(F.cols);
   for (Index j = 0; j < F.cols; ++j) squares[j] = gram[j * F.cols + j];
   return squares;
@@ -148,7 +163,7 @@ std::vector<double> column_squares(Backend<T>& backend, Tall<const T> F) {
 #define CUNMF_INSTANTIATE(T)                                           \
   template Svd<T> rough_svd(Problem<T>&, int, std::uint64_t, Ticker&); \
   template std::vector<double> svd_errors(Problem<T>&, int, Ticker&);  \
-  template std::vector<double> column_squares(Backend<T>&, Tall<const T>)
+  template std::vector<double> column_squares(Problem<T>&, Side, Tall<const T>)
 CUNMF_INSTANTIATE(float);
 CUNMF_INSTANTIATE(double);
 

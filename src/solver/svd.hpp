@@ -28,8 +28,8 @@ Svd<T> rough_svd(Problem<T>& problem, int k, std::uint64_t seed, Ticker& ticker)
 template <class T>
 std::vector<double> svd_errors(Problem<T>& problem, int k, Ticker& ticker);
 
-// The diagonal of FᵀF.
+// The diagonal of FᵀF, where F has the rows of this side's factor.
 template <class T>
-std::vector<double> column_squares(Backend<T>& backend, Tall<const T> F);
+std::vector<double> column_squares(Problem<T>& problem, Side side, Tall<const T> F);
 
 }  // namespace cunmf

@@ -4,24 +4,28 @@
 
 #include <cunmf/options.hpp>
 
+#include "solver/ranks.hpp"
+
 namespace cunmf {
 
-// Calls Options::progress at a steady rate, and remembers a cancellation.
+// Calls Options::progress at a steady rate, and remembers a cancellation by any rank.
 class Ticker {
  public:
-  explicit Ticker(const Options& options) : callback_(options.progress) {
+  explicit Ticker(const Options& options, Ranks* ranks = nullptr)
+      : callback_(options.progress), ranks_(ranks) {
     progress.max_iterations = options.max_iterations;
     progress.fits = options.restarts;
   }
 
   // Whether to go on.
   bool tick() {
-    if (!callback_ || cancelled_) return !cancelled_;
+    if (cancelled_) return false;
     progress.seconds = seconds();
-    if (progress.seconds >= next_call_) {
+    if (callback_ && progress.seconds >= next_call_) {
       next_call_ = progress.seconds + 0.05;
       cancelled_ = !callback_(progress);
     }
+    if (ranks_ != nullptr) cancelled_ = ranks_->any(cancelled_);
     return !cancelled_;
   }
 
@@ -35,6 +39,7 @@ class Ticker {
 
  private:
   std::function<bool(const Progress&)> callback_;
+  Ranks* ranks_;
   std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
   double next_call_ = 0;
   bool cancelled_ = false;

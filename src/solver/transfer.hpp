@@ -6,6 +6,12 @@
 
 namespace cunmf {
 
+// A process with no rows has no array to point to.
+template <class T>
+bool is_given(DenseView<T> view) {
+  return view.data != nullptr || (view.rows == 0 && view.cols > 0);
+}
+
 template <class T>
 bool is_row_major(DenseView<T> view) {
   return view.col_stride == 1 && view.row_stride >= view.cols;

@@ -6,6 +6,7 @@
 #include <cunmf/survey.hpp>
 
 #include "solver/checks.hpp"
+#include "solver/ranks.hpp"
 #include "solver/transfer.hpp"
 #include "survey/clusters.hpp"
 
@@ -32,8 +33,10 @@ void check_pool(const ComponentPool& pool, Index cols, double threshold) {
 template <class T>
 Consensus<T> find_consensus(const MatrixView<T>& V, const ComponentPool& pool, Options options,
                             double threshold) {
-  check_pool(pool, V.cols, threshold);
-  check_options(options, pool.k);
+  Ranks(options).guard([&] {
+    check_pool(pool, V.cols, threshold);
+    check_options(options, pool.k);
+  });
   std::vector<bool> keep;
   keep.reserve(pool.distances.size());
   for (const double distance : pool.distances) keep.push_back(distance <= threshold);
@@ -60,6 +63,8 @@ Consensus<T> find_consensus(const MatrixView<T>& V, const ComponentPool& pool, O
 
 template <class T>
 Result<T> refit(const MatrixView<T>& V, DenseView<const T> W, Options options) {
+  if (options.communicator != nullptr)
+    throw InvalidOption("refitting components runs in one process");
   check_view(V);
   check_shape("W", W.rows, W.cols, V.rows, W.cols);
   check_options(options, W.cols);

@@ -48,17 +48,20 @@ std::vector<double> neighbour_distances(const DenseMatrix<double>& cosines, Inde
 
 template <class T>
 ComponentPool make_pool(const MatrixView<T>& V, Index k, const Options& options) {
-  check_survey(V, k, options);
-  if (options.restarts < 2) throw InvalidOption("a consensus needs at least two restarts");
+  Ranks ranks(options);
+  ranks.guard([&] {
+    check_survey(V, k, options);
+    if (options.restarts < 2) throw InvalidOption("a consensus needs at least two restarts");
+  });
   if constexpr (std::is_same_v<T, float>) {
     if (options.device == Device::reference) return make_pool(Widened(V).view(), k, options);
   }
   ComponentPool pool;
-  Ticker ticker(options);
-  on_device<T>(V, k * options.restarts, options, {},
+  Ticker ticker(options, &ranks);
+  on_device<T>(ranks, V, k * options.restarts, options, {},
                [&](std::unique_ptr<Backend<T>> backend, const std::string&) {
                  const auto entered = backend->enter();
-                 Problem<T> problem(*backend, V, options, true);
+                 Problem<T> problem(*backend, ranks, V, options, true);
                  solve_into_pool<T>(problem, static_cast<int>(k), options, {}, {}, ticker, pool);
                });
   pool.distances =
@@ -70,7 +73,7 @@ ComponentPool make_pool(const MatrixView<T>& V, Index k, const Options& options)
 
 template <class T>
 void check_survey(const MatrixView<T>& V, Index k, const Options& options) {
-  check_view(V);
+  check_view(V, options);
   check_options(options, k);
   if (V.memory != Memory::host) {
     throw InvalidOption("a consensus or a choice of k needs V in host memory; it is uploaded once");

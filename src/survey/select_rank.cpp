@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 #include <optional>
@@ -97,23 +98,20 @@ void recommend(RankSurvey& survey, double rank_one) {
   survey.at_edge = best + 1 == scores.end() || (best == scores.begin() && best->k > 1);
 }
 
+// Scores `ranks`, which rise to at most `highest`, in this process. Returns the score of k = 1.
 template <class T>
-RankSurvey survey_ranks(const MatrixView<T>& V, std::vector<Index> ranks, Options options,
-                        HoldOut method) {
-  if (ranks.empty()) throw InvalidOption("there are no ranks to choose from");
-  std::sort(ranks.begin(), ranks.end());
-  ranks.erase(std::unique(ranks.begin(), ranks.end()), ranks.end());
-  check_survey(V, ranks.front(), options);
-  check_survey(V, ranks.back(), options);
+double score_ranks(const MatrixView<T>& V, const std::vector<Index>& ranks, Index highest,
+                   Options options, RankSurvey& survey) {
   if constexpr (std::is_same_v<T, float>) {
     if (options.device == Device::reference) {
-      return survey_ranks(Widened(V).view(), ranks, options, method);
+      return score_ranks(Widened(V).view(), ranks, highest, options, survey);
     }
   }
 
   const auto host = make_cpu_backend<T>(options);
-  const Problem<T> checked(*host, V, options, false);
-  RankSurvey survey{.method = choose_method(checked, options, method)};
+  Ranks alone(options);
+  const Problem<T> checked(*host, alone, V, options, false);
+  survey.method = choose_method(checked, options, survey.method);
   std::optional<Thinning<T>> thinning;
   std::optional<BlockFolds<T>> blocks;
   if (survey.method == HoldOut::thinning) {
@@ -135,13 +133,13 @@ RankSurvey survey_ranks(const MatrixView<T>& V, std::vector<Index> ranks, Option
   };
   const double rank_one = thinning ? thinning->rank_one() : blocks_error(1);
 
-  on_device<T>(training, ranks.back() * options.restarts, options, {},
+  on_device<T>(alone, training, highest * options.restarts, options, {},
                [&](std::unique_ptr<Backend<T>> backend, const std::string&) {
                  const auto entered = backend->enter();
-                 Problem<T> problem(*backend, training, options, true);
-                 std::vector<double> bounds(ranks.back(), NAN);
+                 Problem<T> problem(*backend, alone, training, options, true);
+                 std::vector<double> bounds(highest, NAN);
                  if (problem.missing() == Missing::error) {
-                   bounds = svd_errors(problem, static_cast<int>(ranks.back()), sweep.ticker());
+                   bounds = svd_errors(problem, static_cast<int>(highest), sweep.ticker());
                  }
                  // After a GPU has run out of memory, the CPU goes on from the same rank.
                  for (auto k = ranks.begin() + std::ssize(survey.scores); k != ranks.end(); ++k) {
@@ -161,7 +159,55 @@ RankSurvey survey_ranks(const MatrixView<T>& V, std::vector<Index> ranks, Option
                  }
                });
   survey.cancelled = sweep.ticker().cancelled();
-  recommend(survey, rank_one);
+  return rank_one;
+}
+
+// Every process gets the scores that any of them finished.
+void share_scores(Ranks& processes, const std::vector<Index>& ranks, RankSurvey& survey) {
+  DenseMatrix<double> table(std::ssize(ranks), 5);
+  for (const RankScore& score : survey.scores) {
+    const Index row = std::lower_bound(ranks.begin(), ranks.end(), score.k) - ranks.begin();
+    const std::array line{1.0, score.held_out, score.stability, score.training_error,
+                          score.svd_error};
+    std::copy(line.begin(), line.end(), &table(row, 0));
+  }
+  processes.sum(table.values);
+  survey.cancelled = processes.any(survey.cancelled);
+  survey.scores.clear();
+  for (Index row = 0; row < table.rows; ++row) {
+    const double* line = &table(row, 0);
+    if (line[0] > 0) survey.scores.push_back({ranks[row], line[1], line[2], line[3], line[4]});
+  }
+}
+
+template <class T>
+RankSurvey survey_ranks(const MatrixView<T>& V, std::vector<Index> ranks, Options options,
+                        HoldOut method) {
+  Ranks processes(options);
+  options.communicator = nullptr;
+  RankSurvey survey{.method = method};
+  processes.guard([&] {
+    if (ranks.empty()) throw InvalidOption("there are no ranks to choose from");
+    std::sort(ranks.begin(), ranks.end());
+    ranks.erase(std::unique(ranks.begin(), ranks.end()), ranks.end());
+    check_survey(V, ranks.front(), options);
+    check_survey(V, ranks.back(), options);
+    processes.require_same(
+        "V's shape or the ranks to try, which each must have whole",
+        std::array<double, 4>{static_cast<double>(V.rows), static_cast<double>(V.cols),
+                              static_cast<double>(ranks.size()),
+                              static_cast<double>(ranks.back())});
+    // Dealt back and forth from the dearest, which evens out the work.
+    std::vector<Index> own;
+    const Index round = 2 * Index{processes.size()};
+    for (Index i = 0; i < std::ssize(ranks); ++i) {
+      const Index turn = (std::ssize(ranks) - 1 - i) % round;
+      if (std::min(turn, round - 1 - turn) == processes.rank()) own.push_back(ranks[i]);
+    }
+    const double rank_one = score_ranks(V, own, ranks.back(), options, survey);
+    share_scores(processes, ranks, survey);
+    recommend(survey, rank_one);
+  });
   return survey;
 }
 

@@ -1,0 +1,223 @@
+// Fits across processes, with threads standing in for them. tests/cli runs real MPI ranks.
+#include <algorithm>
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+
+#include "support.hpp"
+
+namespace cunmf::test {
+namespace {
+
+// Only one rank runs at a time, as the simulated device needs. A mismatch or a hang fails the test.
+struct Meeting {
+  std::mutex turn;
+  std::condition_variable_any done;
+  std::vector<Collective> arrived;
+  Index round = 0;
+};
+
+template <class T>
+void add_up(const std::vector<Collective>& parts) {
+  for (std::size_t i = 0; i < parts[0].count; ++i) {
+    T sum = 0;
+    for (const Collective& part : parts) sum += static_cast<T*>(part.data)[i];
+    for (const Collective& part : parts) static_cast<T*>(part.data)[i] = sum;
+  }
+}
+
+class ThreadRank : public Communicator {
+ public:
+  ThreadRank(Meeting& meeting, int rank, int size) : meeting_(meeting), rank_(rank), size_(size) {}
+  [[nodiscard]] int rank() const override { return rank_; }
+  [[nodiscard]] int size() const override { return size_; }
+
+  void sum(const Collective& values) override {
+    std::vector<Collective>& arrived = meeting_.arrived;
+    const bool matches = arrived.empty() || (arrived[0].count == values.count &&
+                                             arrived[0].is_double == values.is_double);
+    if (!matches || values.memory != Memory::host) std::abort();
+    arrived.push_back(values);
+    if (std::ssize(arrived) < size_) {
+      const Index round = meeting_.round;
+      if (!meeting_.done.wait_for(meeting_.turn, std::chrono::minutes(2),
+                                  [&] { return meeting_.round != round; })) {
+        std::abort();
+      }
+      return;
+    }
+    (values.is_double ? add_up<double> : add_up<float>)(arrived);
+    arrived.clear();
+    ++meeting_.round;
+    meeting_.done.notify_all();
+  }
+
+ private:
+  Meeting& meeting_;
+  int rank_;
+  int size_;
+};
+
+// Returns each rank's error message, which is empty if it had none.
+std::vector<std::string> on_ranks(int size, Options options,
+                                  const std::function<void(int, Options)>& work) {
+  Meeting meeting;
+  std::vector<std::string> errors(size);
+  std::vector<std::jthread> threads;
+  threads.reserve(size);
+  options.threads = 1;
+  for (int rank = 0; rank < size; ++rank) {
+    threads.emplace_back([&, rank, options]() mutable {
+      const std::lock_guard lock(meeting.turn);
+      ThreadRank own(meeting, rank, size);
+      options.communicator = &own;
+      try {
+        work(rank, options);
+      } catch (const std::exception& error) {
+        errors[rank] = error.what();
+      }
+    });
+  }
+  threads.clear();
+  return errors;
+}
+
+Matrix part_of(const Matrix& V, const std::vector<Index>& cuts, int rank) {
+  const Index count = cuts[rank + 1] - cuts[rank];
+  return count == 0 ? Matrix(0, V.cols) : rows_of(V, cuts[rank], count);
+}
+
+// `call` is given one rank's rows, or all of them.
+void expect_same_as_alone(
+    const Matrix& V, const std::vector<Index>& cuts, const Options& options,
+    const std::function<Result<double>(const Matrix&, const Options&)>& call) {
+  const Result<double> alone = call(V, options);
+  const int size = static_cast<int>(cuts.size()) - 1;
+  Matrix W(V.rows, alone.W.cols);
+  const auto errors = on_ranks(size, options, [&](int rank, const Options& shared) {
+    const Result<double> own = call(part_of(V, cuts, rank), shared);
+    std::copy(own.W.values.begin(), own.W.values.end(), W.values.begin() + cuts[rank] * W.cols);
+    if (!alone.H.values.empty()) {
+      EXPECT_LT(distance(own.H, alone.H), 1e-9);
+    }
+    EXPECT_LT(distance(from_rows({own.history}), from_rows({alone.history})), 1e-9);
+    EXPECT_NEAR(own.relative_error, alone.relative_error, 1e-9);
+    EXPECT_NEAR(own.objective, alone.objective, 1e-9 * alone.objective);
+    EXPECT_NEAR(own.svd_relative_error.value_or(0), alone.svd_relative_error.value_or(0), 1e-9);
+    EXPECT_EQ(own.processes, size);
+  });
+  EXPECT_EQ(errors, std::vector<std::string>(size));
+  EXPECT_LT(distance(W, alone.W), 1e-9);
+}
+
+TEST_P(EveryBackEnd, ProcessesGiveTheFactorsOfOne) {
+  if (is_reference()) GTEST_SKIP() << "the reference runs in one process";
+  if (GetParam().device == Device::cuda) GTEST_SKIP() << "the CUDA back end has no phases yet";
+  const Index iterations = is_simulated() ? 2 : 20;
+  std::vector<Options> methods{
+      exactly(iterations, Solver::mu),        exactly(iterations, Solver::cd),
+      exactly(iterations, Solver::mu, 1),     exactly(iterations, Solver::mu, 0.5),
+      exactly(iterations, Solver::automatic), exactly(iterations, Solver::mu),
+      exactly(iterations, Solver::mu, 1),     exactly(iterations, Solver::cd)};
+  methods[0].alpha_h = 0.01;
+  methods[1].svd_error = !is_simulated();
+  methods[2].order = Order::w_first;
+  methods[3].init = Init::nndsvdar;
+  methods[5].missing = methods[6].missing = Missing::ignore;
+  methods[7].restarts = 3;
+  std::vector<std::vector<Index>> splits{{0, 70, 70, 100}};
+  if (!is_simulated())
+    splits.insert(splits.end(), {{0, 100}, {0, 37, 100}, {0, 0, 1, 40, 77, 100}});
+  for (std::size_t i = 0; i < methods.size(); ++i) {
+    // Both tall and wide, since the SVD works on the shorter side.
+    Matrix V = random_matrix(100, i % 2 == 0 ? 150 : 45, i, 0.5);
+    if (methods[i].missing == Missing::ignore) V(80, 3) = V(90, 40) = NAN;
+    for (const Form form : {dense64, sparse64}) {
+      for (const std::vector<Index>& cuts : splits) {
+        SCOPED_TRACE(::testing::Message()
+                     << "method " << i << ", " << form << ", " << cuts.size() - 1 << " ranks");
+        expect_same_as_alone(V, cuts, methods[i], [&](const Matrix& rows, const Options& run) {
+          return fit_as(form, rows, 4, run);
+        });
+      }
+    }
+  }
+}
+
+TEST_P(EveryBackEnd, ProcessesTransformRescaleAndStopAsOneDoes) {
+  if (is_reference()) GTEST_SKIP() << "the reference runs in one process";
+  if (GetParam().device == Device::cuda) GTEST_SKIP() << "the CUDA back end has no phases yet";
+  const Matrix H = random_matrix(3, 20, 1);
+  for (const double beta : {frobenius, kullback_leibler}) {
+    expect_same_as_alone(counts(), {0, 11, 11, 30}, options(Solver::automatic, beta),
+                         [&](const Matrix& rows, const Options& run) {
+                           return transform_as(sparse64, rows, H, run);
+                         });
+  }
+  Options run = options(Solver::cd);
+  run.tolerance = 1e-3;
+  run.restarts = 3;
+  expect_same_as_alone(
+      scaled(counts(), 1e-100), {0, 3, 30}, run,
+      [&](const Matrix& rows, const Options& own) { return fit_as(dense64, rows, 3, own); });
+}
+
+TEST(Processes, AllEndWithTheMessageOfTheOneThatFailed) {
+  const std::vector<Index> cuts{0, 10, 20, 30};
+  const auto failing = [&](const std::function<void(Matrix&, Options&, Index&)>& damage,
+                           const std::string& part) {
+    const auto errors = on_ranks(3, {.device = Device::cpu}, [&](int rank, Options run) {
+      Matrix V = part_of(counts(), cuts, rank);
+      Index k = 3;
+      if (rank == 1) damage(V, run, k);
+      fit_as(sparse32, V, k, run);
+    });
+    for (const std::string& error : errors)
+      EXPECT_PRED_FORMAT2(::testing::IsSubstring, part, error);
+  };
+  failing([](Matrix& V, auto&, auto&) { V(2, 5) = -1; },
+          "process 1: V has a negative entry (-1) at row 12, column 5");
+  failing([](Matrix& V, auto&, auto&) { V = Matrix(10, 21); },
+          "processes 0 and 1 differ in V's number of columns");
+  failing([](auto&, Options& run, auto&) { run.seed = 9; }, "differ in their options");
+  failing([](auto&, Options& run, auto&) { run.tolerance = -1; }, "process 1: tolerance");
+  failing([](auto&, auto&, Index& k) { k = 4; }, "differ in k");
+  failing(
+      [](auto&, Options& run, auto&) {
+        run.progress = [](const Progress&) -> bool { throw std::runtime_error("callback broke"); };
+      },
+      "callback broke");
+}
+
+TEST(Processes, AllStopWhenOneCancels) {
+  const auto errors =
+      on_ranks(2, {.max_iterations = 1'000'000'000, .tolerance = 0}, [](int rank, Options run) {
+        if (rank == 1)
+          run.progress = [](const Progress& progress) { return progress.iteration == 0; };
+        EXPECT_EQ(fit_as(dense32, part_of(counts(), {0, 9, 30}, rank), 3, run).stop_reason,
+                  StopReason::cancelled);
+      });
+  EXPECT_EQ(errors, std::vector<std::string>(2));
+}
+
+TEST(Processes, ShareASurveyAndAConsensus) {
+  const Matrix V = counts();
+  const Options run{.restarts = 3, .device = Device::cpu};
+  const RankSurvey alone = select_rank(V.view(), {2, 3}, run);
+  const Matrix H = consensus(V.view(), pool_components(V.view(), 2, run), run).H;
+  const auto errors = on_ranks(3, run, [&](int rank, const Options& shared) {
+    const RankSurvey survey = select_rank(V.view(), {2, 3}, shared);
+    ASSERT_EQ(survey.scores.size(), 2U);
+    EXPECT_EQ(survey.best, alone.best);
+    EXPECT_EQ(survey.scores[0].held_out, alone.scores[0].held_out);
+    EXPECT_EQ(survey.scores[1].stability, alone.scores[1].stability);
+    const Matrix own = part_of(V, {0, 12, 12, 30}, rank);
+    EXPECT_LT(distance(consensus(own.view(), pool_components(own.view(), 2, shared), shared).H, H),
+              1e-6);
+  });
+  EXPECT_EQ(errors, std::vector<std::string>(3));
+}
+
+}  // namespace
+}  // namespace cunmf::test
