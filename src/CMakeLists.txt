@@ -12,7 +12,7 @@ add_library(cunmf_core OBJECT
   reference/backend.cpp reference/half_step.cpp)
 target_link_libraries(cunmf_core
   PUBLIC cunmf_settings hwy::hwy OpenMP::OpenMP_CXX
-  PRIVATE fmt::fmt Eigen3::Eigen)
+  PRIVATE fmt::fmt Eigen3::Eigen ${CMAKE_DL_LIBS})
 target_compile_definitions(cunmf_core
   # AVX-512, AVX2 and a portable fallback; on Arm, NEON. Tiles need vectors of a known size.
   PUBLIC "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)"

@@ -1,5 +1,6 @@
 #include "cpu/threads.hpp"
 
+#include <dlfcn.h>
 #include <omp.h>
 #include <pthread.h>
 
@@ -14,6 +15,8 @@ namespace cunmf::cpu {
 namespace {
 
 std::atomic<int> calls_in_progress{0};
+std::atomic<bool> llvm_runtime_at_fork{false};
+std::atomic<bool> threads_are_lost{false};
 
 // Arm cores handle denormals at full speed.
 class DenormalMode {
@@ -34,10 +37,22 @@ class DenormalMode {
 #endif
 };
 
-// libgomp's idle threads do not survive a fork, and the child would wait on them for ever.
+// OpenMP's idle threads do not survive a fork, and the child would wait on them for ever. A pause
+// ends libgomp's. LLVM's runtime, which takes its place once MKL is loaded, keeps them, and
+// scikit-learn turns off that runtime's own fork handler; there the child works on one thread.
+void before_fork() {
+  llvm_runtime_at_fork = dlsym(RTLD_DEFAULT, "__kmpc_fork_call") != nullptr;
+  omp_pause_resource_all(omp_pause_soft);
+}
+
+void in_forked_child() {
+  calls_in_progress = 0;
+  threads_are_lost = llvm_runtime_at_fork.load();
+}
+
 void survive_forks() {
-  [[maybe_unused]] static const int registered = pthread_atfork(
-      [] { omp_pause_resource_all(omp_pause_soft); }, nullptr, [] { calls_in_progress = 0; });
+  [[maybe_unused]] static const int registered =
+      pthread_atfork(before_fork, nullptr, in_forked_child);
 }
 
 }  // namespace
@@ -56,7 +71,7 @@ std::shared_ptr<void> Team::claim() {
 
 void Team::run_erased(Index tasks, bool flush, const void* body, Call invoke) const {
   const int share = yields_ ? max_threads_ / std::max(1, calls_in_progress.load()) : max_threads_;
-  if (tasks <= 1 || share <= 1) {
+  if (tasks <= 1 || share <= 1 || threads_are_lost) {
     const DenormalMode mode(flush);
     for (Index task = 0; task < tasks; ++task) invoke(body, task, 0);
     return;

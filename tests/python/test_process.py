@@ -1,5 +1,6 @@
 """cunmf as a guest in someone else's process."""
 
+import ctypes.util
 import signal
 import subprocess
 import sys
@@ -87,16 +88,22 @@ def test_one_core_gets_one_thread():
     assert pinned == [free[0], "0"]
 
 
-@pytest.mark.parametrize("first", ["sklearn.cluster", "cunmf"])
+@pytest.mark.parametrize("first", ["sklearn.cluster", "cunmf", "LLVM's OpenMP"])
 def test_a_fit_after_a_fork(first):
+    load = f"import {first}"
+    if first == "LLVM's OpenMP":  # as MKL loads it, in libgomp's place
+        runtime = ctypes.util.find_library("omp")
+        if not runtime:
+            pytest.skip("libomp is not installed")
+        load = f"import ctypes; ctypes.CDLL({runtime!r}, ctypes.RTLD_GLOBAL)"
     run_script(
-        f"\n        import {first}, sklearn.cluster, signal"
+        f"\n        {load}; import sklearn.cluster, signal"
         + SET_UP
         + """
         expected = fit()
         sklearn.cluster.KMeans(2, n_init=1, max_iter=2).fit(X)
         if (child := os.fork()) == 0:
-            signal.alarm(100)  # so that a hung child does not outlive the test
+            signal.alarm(30)  # so that a hung child does not outlive the test
             os._exit(fit() != expected)
         assert os.waitpid(child, 0)[1] == 0
         assert fit() == expected
