@@ -82,6 +82,11 @@ def test_select_rank_finds_the_planted_rank(X, method):
     assert survey.rule in str(survey)
 
 
+def test_a_parameter_that_would_be_ignored_is_refused():
+    with pytest.raises(TypeError, match="fixed_components"):
+        cunmf.consensus(C, 3, fixed_components=C[:1])
+
+
 def test_a_best_rank_at_the_edge_is_pointed_out():
     with pytest.warns(cunmf.RankAtEdgeWarning):
         assert cunmf.select_rank(NOISY, [1, 2, 3], n_init=1).at_edge

@@ -34,6 +34,8 @@ def _prepare(
     X: Any, n_init: int, parameters: Parameters
 ) -> tuple[NMF, Space, Input, _core.Options]:
     """These calls read X on the host, though their fits may run on the GPU that it came from."""
+    if unknown := set(parameters).difference(Parameters.__annotations__):
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     model = NMF(**parameters)
     if model.init == "custom":
         raise InvalidOption("init='custom' gives one start, and restarts need many")
