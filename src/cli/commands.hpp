@@ -13,6 +13,8 @@
 
 namespace cunmf::cli {
 
+class Processes;
+
 enum class Precision { automatic, f32, f64 };
 enum class Table { proportions, components, weights, W, H };
 
@@ -50,9 +52,9 @@ struct Arguments {
 inline constexpr Index consensus_restarts = 20;
 inline constexpr Index survey_restarts = 3;
 
-void run_fit(const Arguments& arguments);
-void run_transform(const Arguments& arguments);
-void run_rank(const Arguments& arguments);
+void run_fit(const Arguments& arguments, Processes& processes);
+void run_transform(const Arguments& arguments, Processes& processes);
+void run_rank(const Arguments& arguments, Processes& processes);
 void run_topics(const Arguments& arguments);
 void run_export(const Arguments& arguments);
 void run_info();

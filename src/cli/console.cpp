@@ -17,6 +17,7 @@ namespace {
 
 constexpr std::string_view erase_line = "\r\033[K";
 
+std::atomic<bool> silent = false;
 std::atomic<bool> writing = false;
 std::atomic<bool> bar_shown = false;
 std::atomic<int> pending_signal = 0;
@@ -29,7 +30,7 @@ void put(std::string_view text) {
 // Dying of the signal, not exiting, lets a shell loop around us stop too.
 void die_of(int signal) {
   if (bar_shown) put(erase_line);
-  put("cunmf: interrupted\n");
+  if (!silent) put("cunmf: interrupted\n");
   std::signal(signal, SIG_DFL);
   std::raise(signal);
 }
@@ -55,7 +56,11 @@ std::size_t terminal_width() {
 }  // namespace
 
 void note(std::string_view message) {
-  fmt::print(stderr, "note: {}\n", message);
+  if (!silent) fmt::print(stderr, "note: {}\n", message);
+}
+
+void silence_notes() {
+  silent = true;
 }
 
 void handle_signals() {
@@ -78,7 +83,7 @@ void write_out(const std::function<void(const io::Cancelled&)>& write) {
 }
 
 ProgressBar::ProgressBar(Options& options, bool quiet) : options_(options) {
-  if (quiet || isatty(STDERR_FILENO) == 0) return;
+  if (quiet || silent || isatty(STDERR_FILENO) == 0) return;
   options.progress = [this](const Progress& progress) {
     draw(progress);
     return true;

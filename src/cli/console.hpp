@@ -12,6 +12,8 @@
 namespace cunmf::cli {
 
 void note(std::string_view message);
+/// For every process but the first.
+void silence_notes();
 
 /// Ctrl-C ends the program at once, since nothing is on disk until write_out().
 void handle_signals();

@@ -12,6 +12,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "cli/processes.hpp"
 #include "io/names.hpp"
 #include "io/text.hpp"
 
@@ -156,7 +157,7 @@ void add_model(CLI::App& app, Arguments& to, const std::string& restarts_help) {
             std::numeric_limits<std::uint64_t>::max());
 }
 
-void add_fit(CLI::App& root, Arguments& to) {
+void add_fit(CLI::App& root, Arguments& to, Processes& processes) {
   Options& options = to.options;
   CLI::App& app = *root.add_subcommand("fit", "Factorize a matrix: V ≈ W · H");
   add_count(app, "-k", to.k, 1, "The number of components, or topics", max_rank)->required();
@@ -191,14 +192,14 @@ void add_fit(CLI::App& root, Arguments& to) {
   cunmf fit counts.mtx.gz -k 20 --tfidf --column-labels terms.txt -o news
   cunmf fit filtered_feature_bc_matrix -k 10 --loss kl --consensus -o cells
   cunmf fit ratings.csv -k 5 --missing ignore -o tastes)");
-  app.callback([&] { run_fit(to); });
+  app.callback([&] { run_fit(to, processes); });
 }
 
 void add_result(CLI::App& app, Arguments& to) {
   add_path(app, "DIR", to.result, "", "A folder that cunmf wrote")->required();
 }
 
-void add_transform(CLI::App& root, Arguments& to) {
+void add_transform(CLI::App& root, Arguments& to, Processes& processes) {
   CLI::App& app = *root.add_subcommand("transform", "Express new documents in a fit's components");
   add_result(app, to);
   add_path(app, "-o,--output", to.output, "DIR2", "The folder for the result")->required();
@@ -210,10 +211,10 @@ void add_transform(CLI::App& root, Arguments& to) {
 
 Example:
   cunmf transform news today.mtx --column-labels today.txt --absent-as-zero -o today)");
-  app.callback([&] { run_transform(to); });
+  app.callback([&] { run_transform(to, processes); });
 }
 
-void add_rank(CLI::App& root, Arguments& to) {
+void add_rank(CLI::App& root, Arguments& to, Processes& processes) {
   CLI::App& app = *root.add_subcommand("rank", "Choose k by the error on held-out data");
   app.add_option_function<std::vector<std::string>>(
          "-k", [&](const std::vector<std::string>& items) { to.ranks = parse_ranks(items); },
@@ -231,7 +232,7 @@ void add_rank(CLI::App& root, Arguments& to) {
   add_model(app, to, fmt::format("Fits at each rank (default {})", survey_restarts));
   add_running(app, to);
   app.footer("Example:\n  cunmf rank docword.kos.txt.gz -k 5..40:5");
-  app.callback([&] { run_rank(to); });
+  app.callback([&] { run_rank(to, processes); });
 }
 
 void add_viewers(CLI::App& root, Arguments& to) {
@@ -259,14 +260,18 @@ void add_viewers(CLI::App& root, Arguments& to) {
       ->callback(run_info);
 }
 
-int run(int argc, char** argv) {
+int run(int argc, char** argv, Processes& processes) {
+  // Before parsing, so that a bad flag is reported once.
+  const std::string_view command = argc > 1 ? argv[1] : "";
+  if (command == "fit" || command == "transform" || command == "rank") processes.join();
+
   Arguments arguments;
   CLI::App app("Non-negative matrix factorization on GPU and CPU", "cunmf");
   app.set_version_flag("--version", "cunmf " CUNMF_VERSION);
   app.require_subcommand(0, 1);
-  add_fit(app, arguments);
-  add_transform(app, arguments);
-  add_rank(app, arguments);
+  add_fit(app, arguments, processes);
+  add_transform(app, arguments, processes);
+  add_rank(app, arguments, processes);
   add_viewers(app, arguments);
   app.footer(R"(Examples:
   cunmf fit counts.mtx.gz -k 20 --tfidf --column-labels terms.txt -o news
@@ -277,7 +282,9 @@ Exit codes: 1 for bad data, 2 for bad usage, 3 for a failure of disk, memory or 
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? success : usage_error;
+    const ExitCode code = error.get_exit_code() == 0 ? success : usage_error;
+    processes.fail([&] { app.exit(error); }, code);
+    return code;
   }
   if (app.get_subcommands().empty()) {
     std::fputs(app.help().c_str(), stderr);
@@ -287,19 +294,19 @@ Exit codes: 1 for bad data, 2 for bad usage, 3 for a failure of disk, memory or 
   return success;
 }
 
-int fail(const char* message, ExitCode code) {
-  std::fprintf(stderr, "cunmf: %s\n", message);
-  return code;
-}
-
 }  // namespace
 }  // namespace cunmf::cli
 
 int main(int argc, char** argv) {
   using namespace cunmf::cli;
   handle_signals();
+  Processes processes;
+  const auto fail = [&](const char* message, ExitCode code) {
+    processes.fail([&] { std::fprintf(stderr, "cunmf: %s\n", message); }, code);
+    return code;
+  };
   try {
-    return run(argc, argv);
+    return run(argc, argv, processes);
   } catch (const cunmf::InvalidOption& error) {
     return fail(error.what(), usage_error);
   } catch (const cunmf::InvalidInput& error) {

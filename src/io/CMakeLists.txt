@@ -17,7 +17,7 @@ endif()
 
 add_library(cunmf_io STATIC
   assemble.cpp checks.cpp matrix_market.cpp npy.cpp npz.cpp output.cpp read.cpp records.cpp
-  result_folder.cpp source.cpp table.cpp table_layout.cpp terms.cpp text.cpp)
+  result_folder.cpp slice.cpp source.cpp table.cpp table_layout.cpp terms.cpp text.cpp)
 target_include_directories(cunmf_io SYSTEM PRIVATE ${libcsv_INCLUDE_DIR})
 target_link_libraries(cunmf_io PUBLIC cunmf_settings PRIVATE
   fmt::fmt FastFloat::fast_float nlohmann_json::nlohmann_json ZLIB::ZLIB libzip::zip

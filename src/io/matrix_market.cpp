@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 #include <deque>
+#include <functional>
 #include <mutex>
 #include <utility>
 
@@ -14,6 +15,7 @@
 #include "io/assemble.hpp"
 #include "io/checks.hpp"
 #include "io/formats.hpp"
+#include "io/slice.hpp"
 #include "io/text.hpp"
 
 namespace cunmf::io {
@@ -133,9 +135,13 @@ void parse_block(std::string_view text, const Header& header, Block<T>& block) {
   }
 }
 
+// Sees each block's entries, on any thread, and may drop or change them.
 template <class T>
-std::deque<Block<T>> parse_blocks(Source& source, const Header& header,
-                                  const ReadOptions& options) {
+using Sieve = std::function<void(std::vector<Entry<T>>&)>;
+
+template <class T>
+std::deque<Block<T>> parse_blocks(Source& source, const Header& header, const ReadOptions& options,
+                                  const Sieve<T>& sieve) {
   std::deque<Block<T>> blocks;
   std::mutex mutex;
   Index count = 0;
@@ -157,6 +163,7 @@ std::deque<Block<T>> parse_blocks(Source& source, const Header& header,
       scratch.values.clear();
       scratch = {ValueCheck(options), std::move(scratch.entries), std::move(scratch.values)};
       parse_block(text, header, scratch);
+      if (sieve) sieve(scratch.entries);
       block = scratch;  // a copy has no spare capacity
 
       lock.lock();
@@ -225,15 +232,52 @@ DenseMatrix<T> fill_dense(const std::deque<Block<T>>& blocks, const Header& head
 }
 
 template <class T>
-Dataset<T> read_body(Source& source, const Header& header, const ReadOptions& options) {
-  auto blocks = parse_blocks<T>(source, header, options);
+EntryBlocks<T> read_entries(Source& source, const Header& header, const ReadOptions& options,
+                            const Sieve<T>& sieve = {}) {
+  auto blocks = parse_blocks<T>(source, header, options, sieve);
   check_blocks(blocks, source, header, options);
-  if (header.dense) return {fill_dense(blocks, header)};
   EntryBlocks<T> entries;
   entries.reserve(blocks.size());
   for (Block<T>& block : blocks) entries.push_back(std::move(block.entries));
-  return {assemble(std::move(entries), header.transpose ? header.cols : header.rows,
-                   header.transpose ? header.rows : header.cols, options.threads)};
+  return entries;
+}
+
+// One pass counts each row's entries, and a second keeps those of this process's rows.
+template <class T>
+Dataset<T> read_slice(Source& source, const Header& header, const ReadOptions& options, Index rows,
+                      Index cols) {
+  Census census(options.share, rows, cols);
+  std::mutex mutex;
+  read_entries<T>(source, header, options, [&](std::vector<Entry<T>>& entries) {
+    const std::lock_guard lock(mutex);
+    for (const Entry<T>& entry : entries) census.count(entry.row, entry.col);
+    entries.clear();
+  });
+  const Slice own = census.slice();
+
+  Source again = Source::open(source.name());
+  while (again.line_number() < header.line && again.line()) continue;
+  auto kept = read_entries<T>(again, header, options, [&](std::vector<Entry<T>>& entries) {
+    std::erase_if(entries, [&](const Entry<T>& entry) { return !own.holds(entry.row, entry.col); });
+    for (Entry<T>& entry : entries) {
+      (own.by_columns ? entry.col : entry.row) -= static_cast<std::int32_t>(own.begin);
+    }
+  });
+  return {.matrix = assemble(std::move(kept), own.rows(rows), own.cols(cols), options.threads),
+          .slice = own};
+}
+
+template <class T>
+Dataset<T> read_body(Source& source, const Header& header, const ReadOptions& options) {
+  if (header.dense) {
+    const auto blocks = parse_blocks<T>(source, header, options, {});
+    check_blocks(blocks, source, header, options);
+    return {fill_dense(blocks, header)};
+  }
+  const Index rows = header.transpose ? header.cols : header.rows;
+  const Index cols = header.transpose ? header.rows : header.cols;
+  if (options.share.processes > 1) return read_slice<T>(source, header, options, rows, cols);
+  return {assemble(read_entries<T>(source, header, options), rows, cols, options.threads)};
 }
 
 // The numbers on the next line that is neither blank nor a comment.

@@ -10,6 +10,7 @@
 #include <fmt/core.h>
 
 #include "io/formats.hpp"
+#include "io/slice.hpp"
 #include "io/text.hpp"
 
 namespace cunmf::io {
@@ -147,7 +148,8 @@ std::vector<T> NpyArray::elements(Convert convert) {
   constexpr double likely_ratio = 16;
   constexpr Index batch = 4096;
   std::vector<T> all;
-  all.reserve(std::min(count_, static_cast<Index>(source_.stored_bytes() * likely_ratio)));
+  const Index kept = window_ ? count_ / window_->period * (window_->end - window_->begin) : count_;
+  all.reserve(std::min(kept, static_cast<Index>(source_.stored_bytes() * likely_ratio)));
   std::vector<double> decoded;
   std::string reversed;
   for (Index first = 0; first < count_; first += batch) {
@@ -165,6 +167,15 @@ std::vector<T> NpyArray::elements(Convert convert) {
       bytes = reversed;
     }
     decoder->decode(bytes, decoded);
+    if (window_) {
+      Index phase = first % window_->period;
+      for (Index i = 0; i < std::ssize(decoded); ++i) {
+        const T value = convert(decoded[i], first + i);
+        if (phase >= window_->begin && phase < window_->end) all.push_back(value);
+        if (++phase == window_->period) phase = 0;
+      }
+      continue;
+    }
     all.resize(first + decoded.size());
     for (Index i = 0; i < std::ssize(decoded); ++i) all[first + i] = convert(decoded[i], first + i);
   }
@@ -214,30 +225,38 @@ Dataset<T> read_npy(Source& source, const ReadOptions& options) {
     source.fail(fmt::format("the array is {}-D, and NMF needs a matrix; reshape it to 2-D",
                             array.shape().size()));
   }
-  DenseMatrix<T> matrix;
-  const Index rows = matrix.rows = array.shape()[0];
-  const Index cols = matrix.cols = array.shape()[1];
+  const Index rows = array.shape()[0];
+  const Index cols = array.shape()[1];
   if (const auto problem = size_problem(rows, cols, static_cast<double>(rows) * cols)) {
     source.fail(*problem);
   }
+  std::optional<Slice> own;
+  if (options.share.processes > 1) {
+    own = even_slice(options.share, rows, cols);
+    const Index stride = own->by_columns == array.fortran_order() ? rows * cols / own->whole : 1;
+    array.keep(own->begin * stride, own->end * stride, own->whole * stride);
+  }
+  DenseMatrix<T> matrix;
+  matrix.rows = own ? own->rows(rows) : rows;
+  matrix.cols = own ? own->cols(cols) : cols;
   ValueCheck check(options);
   matrix.values = array.values<T>(check);
   check.finish(source.name(), [&](Place at) {
     return array.fortran_order() ? describe_cell(at.major % rows, at.major / rows)
                                  : describe_cell(at.major / cols, at.major % cols);
   });
-  if (!array.fortran_order()) return {std::move(matrix)};
+  if (!array.fortran_order()) return {.matrix = std::move(matrix), .slice = own};
 
   constexpr Index strip = 32;  // columns, whose current cache lines stay in cache
-  DenseMatrix<T> by_rows(rows, cols);
-  for (Index first = 0; first < cols; first += strip) {
-    for (Index row = 0; row < rows; ++row) {
-      for (Index col = first; col < std::min(cols, first + strip); ++col) {
-        by_rows(row, col) = matrix.values[col * rows + row];
+  DenseMatrix<T> by_rows(matrix.rows, matrix.cols);
+  for (Index first = 0; first < matrix.cols; first += strip) {
+    for (Index row = 0; row < matrix.rows; ++row) {
+      for (Index col = first; col < std::min(matrix.cols, first + strip); ++col) {
+        by_rows(row, col) = matrix.values[col * matrix.rows + row];
       }
     }
   }
-  return {std::move(by_rows)};
+  return {.matrix = std::move(by_rows), .slice = own};
 }
 
 template std::vector<float> NpyArray::values(ValueCheck&);

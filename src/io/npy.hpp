@@ -1,6 +1,7 @@
 // NumPy's .npy format: a Python dictionary as a header, then the elements.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,9 @@ class NpyArray {
   [[nodiscard]] bool fortran_order() const { return fortran_order_; }
   [[nodiscard]] int item_bytes() const { return item_bytes_; }
 
+  /// Keeps, of each `period` elements, only those from `begin` up to `end`. All are still checked.
+  void keep(Index begin, Index end, Index period) { window_ = {begin, end, period}; }
+
   // One of these may be called, once. Elements come in the file's order.
 
   /// Place::major is the element's position.
@@ -30,6 +34,12 @@ class NpyArray {
   std::string text();
 
  private:
+  struct Window {
+    Index begin;
+    Index end;
+    Index period;
+  };
+
   void parse_header(std::string_view header);
   void parse_type(std::string_view descr);
   template <class T, class Convert>
@@ -38,6 +48,7 @@ class NpyArray {
   Source& source_;
   std::vector<Index> shape_;
   Index count_ = 1;
+  std::optional<Window> window_;
   bool fortran_order_ = false;
   bool swapped_ = false;
   char kind_ = 0;

@@ -9,6 +9,7 @@
 #include <fmt/core.h>
 
 #include "io/formats.hpp"
+#include "io/slice.hpp"
 #include "io/text.hpp"
 
 namespace cunmf::io {
@@ -47,8 +48,8 @@ Dataset<T> read_10x(const fs::path& folder, const ReadOptions& options) {
   const fs::path barcodes = find_10x_file(folder, {"barcodes.tsv"});
   const fs::path features = find_10x_file(folder, {"features.tsv", "genes.tsv"});
   Dataset<T> cells = read_matrix_market<T>(matrix, options, /*transpose=*/true);
-  cells.row_labels = read_labels(barcodes, cells.view().rows, "cells");
-  cells.column_labels = read_labels(features, cells.view().cols, "features");
+  cells.row_labels = read_labels(barcodes, cells.all_rows(), "cells");
+  cells.column_labels = read_labels(features, cells.all_cols(), "features");
   if (std::string note = name_features(cells.column_labels); !note.empty()) {
     cells.notes.push_back(std::move(note));
   }
@@ -94,6 +95,33 @@ void refuse_known_binaries(const Source& source, std::string_view start) {
   if (start.find('\0') != std::string_view::npos) {
     source.fail("there are NUL bytes, so this is neither UTF-8 text nor a .npy or .npz file");
   }
+}
+
+template <class T>
+Dataset<T> read_by_content(const fs::path& path, const ReadOptions& options) {
+  if (std::error_code error; fs::is_directory(path, error)) return read_10x<T>(path, options);
+  Source source = Source::open(path);
+  const std::string name = plain_name(path);
+  if (source.peek(1).empty()) source.fail("the file is empty");
+  if (source.peek(4) == "PK\3\4") return read_npz<T>(Archive::of_zip(path), options);
+  if (source.peek(6) == "\x93NUMPY" || name.ends_with(".npy")) return read_npy<T>(source, options);
+  if (name.ends_with(".npz")) source.fail("not a NumPy .npz file");
+
+  source.begin_text();
+  const std::string_view start = source.peek(512);
+  refuse_known_binaries(source, start);
+  if (name.ends_with(".mtx") || lowercase(start).find("%matrixmarket") != std::string::npos) {
+    return read_matrix_market<T>(source, options);
+  }
+  const bool named_table = name.ends_with(".csv") || name.ends_with(".tsv");
+  if (named_table || !(name.starts_with("docword") || starts_like_docword(start))) {
+    return read_table<T>(source, options);
+  }
+  Dataset<T> corpus = read_docword<T>(source, options);
+  if (const auto vocabulary = find_vocabulary(path)) {
+    corpus.column_labels = read_labels(*vocabulary, corpus.all_cols(), "words");
+  }
+  return corpus;
 }
 
 }  // namespace
@@ -157,29 +185,9 @@ std::string name_features(Labels& lines) {
 
 template <class T>
 Dataset<T> read(const fs::path& path, const ReadOptions& options) {
-  if (std::error_code error; fs::is_directory(path, error)) return read_10x<T>(path, options);
-  Source source = Source::open(path);
-  const std::string name = plain_name(path);
-  if (source.peek(1).empty()) source.fail("the file is empty");
-  if (source.peek(4) == "PK\3\4") return read_npz<T>(Archive::of_zip(path), options);
-  if (source.peek(6) == "\x93NUMPY" || name.ends_with(".npy")) return read_npy<T>(source, options);
-  if (name.ends_with(".npz")) source.fail("not a NumPy .npz file");
-
-  source.begin_text();
-  const std::string_view start = source.peek(512);
-  refuse_known_binaries(source, start);
-  if (name.ends_with(".mtx") || lowercase(start).find("%matrixmarket") != std::string::npos) {
-    return read_matrix_market<T>(source, options);
-  }
-  const bool named_table = name.ends_with(".csv") || name.ends_with(".tsv");
-  if (named_table || !(name.starts_with("docword") || starts_like_docword(start))) {
-    return read_table<T>(source, options);
-  }
-  Dataset<T> corpus = read_docword<T>(source, options);
-  if (const auto vocabulary = find_vocabulary(path)) {
-    corpus.column_labels = read_labels(*vocabulary, corpus.view().cols, "words");
-  }
-  return corpus;
+  Dataset<T> data = read_by_content<T>(path, options);
+  if (options.share.processes > 1 && !data.slice) cut(data, options.share);
+  return data;
 }
 
 template Dataset<float> read(const fs::path&, const ReadOptions&);

@@ -181,7 +181,7 @@ std::string manifest_json(const Context& context, const Report& report, std::arr
   put("rows", size[0]);
   put("columns", size[1]);
   put("k", size[2]);
-  put("processes", 1);
+  put("processes", report.processes);
   for (const FileContent& file : files) json["files"].push_back(file.name);
   Json& options = json["options"];
   option_fields(context, Put{options});
@@ -200,6 +200,7 @@ void read_context(const fs::path& folder, const Json& manifest, Context& context
   const Get get{manifest};
   get("command", context.command);
   get("input", context.input);
+  get("processes", report.processes);
   option_fields(context, Get{manifest.at("options")});
   report_fields(report, get);
   if (manifest.contains("svd_relative_error")) {

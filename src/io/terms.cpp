@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <unordered_map>
 
 #include <fmt/core.h>
@@ -14,10 +15,21 @@ namespace {
 
 constexpr Index dropped = -1;
 
-template <class T>
-MatrixView<T> by_documents(const Dataset<T>& data, Documents documents) {
-  return documents == Documents::rows ? data.view() : data.view().transposed();
-}
+struct Shape {
+  Index own_documents;
+  Index all_documents;
+  Index all_terms;
+  bool terms_are_divided;
+  Index first_term;
+
+  template <class T>
+  Shape(const Dataset<T>& data, bool by_rows)
+      : own_documents(by_rows ? data.view().rows : data.view().cols),
+        all_documents(by_rows ? data.all_rows() : data.all_cols()),
+        all_terms(by_rows ? data.all_cols() : data.all_rows()),
+        terms_are_divided(data.slice && data.slice->by_columns == by_rows),
+        first_term(terms_are_divided ? data.slice->begin : 0) {}
+};
 
 // Calls visit(document, term, value) for each stored entry.
 template <class Data, class Visit>
@@ -75,34 +87,43 @@ std::vector<Index> find_places(const Labels& given, const Labels& wanted, const 
 }  // namespace
 
 template <class T>
-std::vector<double> inverse_document_frequencies(const Dataset<T>& counts, Documents documents) {
-  const MatrixView<T> shape = by_documents(counts, documents);
-  std::vector<double> idf(shape.cols);
-  for_each_entry(counts, documents,
-                 [&](Index, Index term, T value) { idf[term] += value > 0 ? 1 : 0; });
-  for (double& weight : idf) weight = std::log((1.0 + shape.rows) / (1 + weight)) + 1;
+std::vector<double> inverse_document_frequencies(const Dataset<T>& counts, Documents documents,
+                                                 const SumAcross& sum) {
+  const Shape shape(counts, documents == Documents::rows);
+  std::vector<double> idf(shape.all_terms);
+  for_each_entry(counts, documents, [&](Index, Index term, T value) {
+    idf[shape.first_term + term] += value > 0 ? 1 : 0;
+  });
+  if (counts.slice) sum(idf);
+  for (double& weight : idf) weight = std::log((1.0 + shape.all_documents) / (1 + weight)) + 1;
   return idf;
 }
 
 template <class T>
-void apply_tfidf(Dataset<T>& counts, Documents documents, std::span<const double> idf) {
-  const MatrixView<T> shape = by_documents(counts, documents);
-  if (std::ssize(idf) != shape.cols) {
+void apply_tfidf(Dataset<T>& counts, Documents documents, std::span<const double> idf,
+                 const SumAcross& sum) {
+  const Shape shape(counts, documents == Documents::rows);
+  if (std::ssize(idf) != shape.all_terms) {
     throw InvalidInput(
-        fmt::format("there are {} tf-idf weights for {} terms", idf.size(), shape.cols));
+        fmt::format("there are {} tf-idf weights for {} terms", idf.size(), shape.all_terms));
   }
   // Each document is first divided by its largest count, so that no square overflows or vanishes.
-  std::vector<double> largest(shape.rows);
-  std::vector<double> length(shape.rows);
+  std::vector<double> largest(shape.own_documents);
+  std::vector<double> length(shape.own_documents);
   const auto weighted = [&](Index document, Index term, T value) {
-    return value / largest[document] * idf[term];
+    return value / largest[document] * idf[shape.first_term + term];
   };
   for_each_entry(counts, documents, [&](Index document, Index, T value) {
     if (value > largest[document]) largest[document] = value;
   });
+  if (shape.terms_are_divided) {  // the sum of the processes' largest serves as well
+    sum(largest);
+    for (double& scale : largest) scale = std::min(scale, std::numeric_limits<double>::max());
+  }
   for_each_entry(counts, documents, [&](Index document, Index term, T value) {
     if (value > 0) length[document] += std::pow(weighted(document, term, value), 2);
   });
+  if (shape.terms_are_divided) sum(length);
   for (double& squares : length) squares = std::sqrt(squares);
   for_each_entry(counts, documents, [&](Index document, Index term, T& value) {
     if (value > 0) value = static_cast<T>(weighted(document, term, value) / length[document]);
@@ -142,10 +163,12 @@ void match_terms(Dataset<T>& data, Documents documents, const Labels& wanted, bo
   given = wanted;
 }
 
-template std::vector<double> inverse_document_frequencies(const Dataset<float>&, Documents);
-template std::vector<double> inverse_document_frequencies(const Dataset<double>&, Documents);
-template void apply_tfidf(Dataset<float>&, Documents, std::span<const double>);
-template void apply_tfidf(Dataset<double>&, Documents, std::span<const double>);
+template std::vector<double> inverse_document_frequencies(const Dataset<float>&, Documents,
+                                                          const SumAcross&);
+template std::vector<double> inverse_document_frequencies(const Dataset<double>&, Documents,
+                                                          const SumAcross&);
+template void apply_tfidf(Dataset<float>&, Documents, std::span<const double>, const SumAcross&);
+template void apply_tfidf(Dataset<double>&, Documents, std::span<const double>, const SumAcross&);
 template void match_terms(Dataset<float>&, Documents, const Labels&, bool);
 template void match_terms(Dataset<double>&, Documents, const Labels&, bool);
 

@@ -1,0 +1,148 @@
+#include "cli/processes.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstdlib>
+#include <filesystem>
+#include <numeric>
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+#include <sched.h>
+
+#include <cunmf/system.hpp>
+
+#include "cli/console.hpp"
+#include "io/assemble.hpp"
+#include "io/text.hpp"
+#include "solver/ranks.hpp"
+
+namespace cunmf::cli {
+namespace {
+
+double launched_processes() {
+  const char* wanted = std::getenv("CUNMF_MPI");
+  if (wanted != nullptr && std::string_view(wanted) == "0") return 1;
+  // Open MPI; MPICH and its kin; Slurm's srun.
+  for (const char* name : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
+    if (const char* count = std::getenv(name)) return io::to_number(count).value_or(1);
+  }
+  return 1;
+}
+
+[[noreturn]] void refuse_launch(double launched, std::string_view why) {
+  throw InvalidOption(
+      fmt::format("a launcher started {} processes, but {}; run one process, or build cunmf where "
+                  "the launcher's MPI is installed, or {}",
+                  launched, why, how_to_run_apart));
+}
+
+// The module lies beside the library in a build tree, an installed tree and a wheel.
+std::unique_ptr<World> load_world(double launched) {
+  Dl_info library{};
+  dladdr(reinterpret_cast<void*>(&system_info), &library);
+  const auto path = std::filesystem::path(library.dli_fname).replace_filename(CUNMF_MPI_MODULE);
+  void* module = dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL);  // MPI's plug-ins need its symbols
+  void* join = module == nullptr ? nullptr : dlsym(module, "cunmf_join_world");
+  if (join == nullptr) {
+    refuse_launch(launched, fmt::format("this cunmf has no MPI support ({})", dlerror()));
+  }
+  std::unique_ptr<World> world;
+  reinterpret_cast<decltype(&cunmf_join_world)>(join)(world);
+  // Under another MPI's launcher, each process believes that it is alone.
+  if (world->communicator().size() != launched) {
+    refuse_launch(launched, fmt::format("cunmf's MPI sees {}", world->communicator().size()));
+  }
+  return world;
+}
+
+// Each core is divided among the processes that may run on it, however the launcher bound them.
+int own_cores(World& world) {
+  cpu_set_t allowed;
+  CPU_ZERO(&allowed);
+  sched_getaffinity(0, sizeof allowed, &allowed);
+  std::array<int, CPU_SETSIZE> users{};
+  for (int core = 0; core < CPU_SETSIZE; ++core) users[core] = CPU_ISSET(core, &allowed) ? 1 : 0;
+  world.sum_on_node(users);
+  double cores = 1e-6;  // so that three thirds make one
+  for (int core = 0; core < CPU_SETSIZE; ++core) {
+    if (CPU_ISSET(core, &allowed)) cores += 1.0 / users[core];
+  }
+  return std::clamp(static_cast<int>(cores), 1, io::threads_for(HUGE_VAL, 0));
+}
+
+}  // namespace
+
+Processes::Processes() : ranks_(std::make_unique<Ranks>(Options{})) {}
+Processes::~Processes() = default;
+
+void Processes::join() {
+  const double launched = launched_processes();
+  if (!(launched > 1)) return;
+  world_ = load_world(launched);
+  ranks_ = std::make_unique<Ranks>(Options{.communicator = &world_->communicator()});
+  cores_ = own_cores(*world_);
+  if (!is_first()) silence_notes();
+}
+
+bool Processes::is_first() const {
+  return ranks_->rank() == 0;
+}
+
+io::Share Processes::share(bool by_columns) const {
+  return {ranks_->rank(), ranks_->size(), by_columns};
+}
+
+void Processes::place(Options& options) const {
+  if (!world_) return;
+  options.communicator = &world_->communicator();
+  if (options.threads == 0) options.threads = cores_;
+  if (options.gpu >= 0 || options.device == Device::cpu) return;
+  const auto gpus = static_cast<int>(system_info().gpus.size());
+  if (gpus > 0) options.gpu = world_->rank_on_node() % gpus;
+}
+
+void Processes::together(const std::function<void()>& work) {
+  ranks_->guard(work);
+}
+
+void Processes::sum(std::span<double> values) {
+  ranks_->sum(values);
+}
+
+void Processes::require_same(std::string_view what, std::span<const double> values) {
+  ranks_->require_same(what, values);
+}
+
+template <class T>
+void Processes::gather(DenseMatrix<T>& rows) {
+  if (!world_) return;
+  const std::vector<double> counts = ranks_->gather(std::array{static_cast<double>(rows.rows)});
+  const auto total = static_cast<Index>(std::accumulate(counts.begin(), counts.end(), 0.0));
+  if (is_first()) rows.values.resize(total * rows.cols);
+  ranks_->checkpoint();
+  if (!is_first()) {
+    world_->send(std::as_bytes(std::span(rows.values)), 0);
+    rows = {};
+    return;
+  }
+  for (int from = 1; from < ranks_->size(); ++from) {
+    const auto count = static_cast<Index>(counts[from]);
+    const auto place = std::span(rows.values).subspan(rows.rows * rows.cols, count * rows.cols);
+    world_->receive(std::as_writable_bytes(place), from);
+    rows.rows += count;
+  }
+}
+
+void Processes::fail(const std::function<void()>& tell, int exit_code) {
+  constexpr double patience_seconds = 5;
+  const bool alone = world_ && !world_->meet_within(patience_seconds);
+  if (alone || is_first()) tell();
+  if (alone) world_->abort(exit_code);
+}
+
+template void Processes::gather(DenseMatrix<float>&);
+template void Processes::gather(DenseMatrix<double>&);
+
+}  // namespace cunmf::cli
