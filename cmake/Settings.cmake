@@ -17,6 +17,7 @@ target_include_directories(cunmf_settings INTERFACE
 target_compile_options(cunmf_settings INTERFACE
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Wno-missing-field-initializers>")
 if(CUNMF_SANITIZE)
+  set(CMAKE_CXX_FLAGS_SANITIZE "-Og -g1")  # the quickest to compile and run, taken together
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
   target_compile_options(cunmf_settings INTERFACE ${sanitizers} -fno-omit-frame-pointer)
   target_link_options(cunmf_settings INTERFACE ${sanitizers})

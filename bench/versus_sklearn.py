@@ -1,0 +1,195 @@
+"""cunmf's CPU path beside scikit-learn, both from Python, on the same threads and precision."""
+
+import argparse
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import sklearn
+from common import (
+    available,
+    describe_machine,
+    geometric_mean,
+    load,
+    relative_error,
+    time_to_error,
+    timed,
+)
+from sklearn.decomposition import NMF
+from sklearn.decomposition._nmf import _initialize_nmf
+
+import cunmf
+
+# The input, the peer's seconds, ours, and a remark.
+Row = tuple[str, float, float, str]
+TEXT = "20news" if available("20news") else "generated"
+
+
+def label(name: str, k: int, dtype: str = "float32") -> str:
+    return f"{name} k={k}" + ("" if dtype == "float32" else " f64")
+
+
+def per_iteration(model: Any, X: Any, k: int, seconds: float = 0.35) -> float:
+    """The difference between a long run and a short one, so that set-up is left out."""
+    random = np.random.default_rng(0)
+    level = np.sqrt(X.mean() / k)
+    W, H = (
+        (level * random.uniform(0.1, 2, shape)).astype(X.dtype)
+        for shape in ((X.shape[0], k), (k, X.shape[1]))
+    )
+
+    def run(iterations: int) -> float:
+        model.set_params(n_components=k, init="custom", solver="mu", tol=0, max_iter=iterations)
+        return timed(lambda: model.fit(X, W=W.copy(), H=H.copy()), seconds)[0]
+
+    short = run(1)
+    extra = int(np.clip(5 * seconds / short, 3, 60))
+    return (run(1 + extra) - short) / extra
+
+
+def iterations(beta: float, *cases: tuple[str, int, str]) -> Iterator[Row]:
+    for name, k, dtype in cases:
+        if available(name):
+            X = load(name, dtype, tfidf=beta == 2 and name == TEXT)
+            peer = per_iteration(NMF(beta_loss=beta), X, k)
+            ours = per_iteration(cunmf.NMF(beta_loss=beta, device="cpu"), X, k)
+            dense = beta == 2 and isinstance(X, np.ndarray)
+            remark = f"{4 * X.size * k / ours / 1e9:.0f} GFLOP/s" if dense else ""
+            yield label(name, k, dtype), peer, ours, remark
+
+
+def f32(name: str, *ranks: int) -> list[tuple[str, int, str]]:
+    return [(name, k, "float32") for k in ranks]
+
+
+def default_fits(init: str | None, *cases: tuple[str, int, str]) -> Iterator[Row]:
+    for name, k, dtype in cases:
+        if available(name):
+            X = load(name, dtype, tfidf=init is None)
+            model = NMF(k, init=init, random_state=0)
+            peer, W = timed(lambda model=model, X=X: model.fit_transform(X))
+            goal = relative_error(X, W, model.components_)
+            ours, error = time_to_error(X, k, goal)
+            yield label(name, k, dtype), peer, ours, f"error {error:.5f} against {goal:.5f}"
+
+
+def fitted_cases() -> Iterator[tuple[str, Any, int]]:
+    for name, k in ((TEXT, 32), ("kos", 10), ("orl", 25), ("spectrogram", 16)):
+        if available(name):
+            yield label(name, k), load(name, tfidf=name in (TEXT, "kos")), k
+
+
+def svd_starts() -> Iterator[Row]:
+    for name, X, k in fitted_cases():
+        peer, _ = timed(lambda X=X, k=k: _initialize_nmf(X, k, "nndsvd", random_state=0))
+        ours = cunmf.NMF(k, init="nndsvd", solver="cd", max_iter=1, device="cpu")
+        yield name, peer, timed(lambda ours=ours, X=X: ours.fit(X))[0], "ours with one iteration"
+
+
+def transforms(rows: slice) -> Iterator[Row]:
+    for name, X, k in fitted_cases():
+        ours = cunmf.NMF(k, device="cpu").fit(X)
+        peer = NMF(k, max_iter=1, init="random").fit(X).set_params(max_iter=200)
+        peer.components_ = ours.components_
+        batch = X[rows]
+        seconds = (timed(lambda m=m, batch=batch: m.transform(batch), 0.3)[0] for m in (peer, ours))
+        yield name, *seconds, ""
+
+
+def many_small_iterations() -> Iterator[Row]:
+    X = load("small")
+    for k in (5, 12):
+        settings = {"solver": "mu", "beta_loss": 1, "init": "random", "tol": 0, "max_iter": 10_000}
+        models = NMF(k, **settings), cunmf.NMF(k, device="cpu", **settings)
+        yield label("96 x 500", k), *(timed(lambda m=m: m.fit(X))[0] for m in models), ""
+
+
+def threads() -> Iterator[Row]:
+    for name, k, beta in ((TEXT, 32, 2), (TEXT, 32, 1), ("dense", 32, 2), ("spectrogram", 16, 1)):
+        models = (cunmf.NMF(beta_loss=beta, device="cpu", n_threads=count) for count in (1, 2))
+        yield f"{label(name, k)} beta={beta}", *(per_iteration(m, load(name), k) for m in models), ""
+
+
+WORK: dict[str, tuple[str, float, Callable[[], Iterator[Row]]]] = {
+    "sparse-mu": ("Sparse mu iteration", 8, lambda: iterations(2, *f32(TEXT, 10, 32, 100))),
+    "sparse-mu-other": (
+        "Sparse mu iteration, other shapes",
+        8,
+        lambda: iterations(
+            2, (TEXT, 20, "float64"), *f32("tall", 17), *f32("wide", 50), *f32("pbmc", 10)
+        ),
+    ),
+    "sparse-kl": (
+        "Sparse KL iteration",
+        20,
+        lambda: iterations(1, *f32(TEXT, 10, 32), ("kos", 20, "float64"), *f32("pbmc", 13)),
+    ),
+    "dense-mu": (
+        "Dense mu iteration",
+        1.5,
+        lambda: iterations(
+            2, *f32("dense", 8, 32, 128), *f32("dense-wide", 21), ("orl", 25, "float64")
+        ),
+    ),
+    "dense-kl": (
+        "Dense KL iteration",
+        5,
+        lambda: iterations(1, *f32("dense", 8, 32), ("spectrogram", 20, "float64")),
+    ),
+    "dense-is": (
+        "Dense Itakura-Saito iteration",
+        5,
+        lambda: iterations(0, *f32("dense", 8, 32), ("spectrogram", 20, "float64")),
+    ),
+    "sparse-fit": (
+        "Default fit, sparse, to equal loss",
+        20,
+        lambda: default_fits(None, *f32(TEXT, 10, 20, 32, 50), ("kos", 15, "float64")),
+    ),
+    "dense-fit": (
+        "Default fit, dense, to the loss of nndsvd",
+        6,
+        lambda: default_fits(
+            "nndsvd", *f32("orl", 25), *f32("jasper", 4), ("spectrogram", 20, "float64")
+        ),
+    ),
+    "svd": ("SVD start", 5, svd_starts),
+    "transform": ("transform of a batch", 5, lambda: transforms(slice(None))),
+    "transform-row": ("transform of one row", 5, lambda: transforms(slice(7, 8))),
+    "small-kl": ("96 x 500, KL, 10,000 iterations", 10, many_small_iterations),
+    "threads": ("Two threads against one (not a peer)", 1.8, threads),
+}
+
+
+def square_gemm_rate() -> float:
+    A = np.ones((2048, 2048), np.float32)
+    return 2 * 2048**3 / timed(lambda: A @ A)[0] / 1e9
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("work", nargs="*", help=f"any of {', '.join(WORK)}; by default all")
+    chosen = parser.parse_args().work or list(WORK)
+    if unknown := set(chosen).difference(WORK):
+        parser.error(f"unknown work: {', '.join(unknown)}")
+    began = time.perf_counter()
+    print(f"{describe_machine()}; scikit-learn {sklearn.__version__}")
+    print(f"square GEMM: {square_gemm_rate():.0f} GFLOP/s")
+    if TEXT != "20news":
+        print("CUNMF_DATA holds no real matrices, so only generated ones are used")
+    summary = ["| Work | Target | Mean ratio | Least | Most |", "|---|---|---|---|---|"]
+    for title, target, rows in (WORK[name] for name in chosen):
+        print(f"\n{title}")
+        ratios = []
+        for name, peer, ours, remark in rows():
+            ratios.append(peer / ours)
+            times = f"{peer * 1e3:10.2f} ms {ours * 1e3:9.2f} ms"
+            print(f"  {name:26}{times} {ratios[-1]:7.1f}x  {remark}", flush=True)
+        cells = (target, geometric_mean(ratios), min(ratios), max(ratios))
+        summary.append(f"| {title} | " + " | ".join(f"{cell:.1f}x" for cell in cells) + " |")
+    print("", *summary, f"({time.perf_counter() - began:.0f} s)", sep="\n")
+
+
+if __name__ == "__main__":
+    main()
