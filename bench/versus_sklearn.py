@@ -44,8 +44,11 @@ def per_iteration(model: Any, X: Any, k: int, seconds: float = 0.35) -> float:
         return timed(lambda: model.fit(X, W=W.copy(), H=H.copy()), seconds)[0]
 
     short = run(1)
-    extra = int(np.clip(5 * seconds / short, 3, 60))
-    return (run(1 + extra) - short) / extra
+    extra = int(np.clip(5 * seconds / short, 5, 60))
+    # Set-up must be the smaller part, or its noise would swamp the difference.
+    while (long := run(1 + extra)) < 2 * short:
+        extra *= 2
+    return (long - short) / extra
 
 
 def iterations(beta: float, *cases: tuple[str, int, str]) -> Iterator[Row]:
@@ -108,7 +111,11 @@ def many_small_iterations() -> Iterator[Row]:
 def threads() -> Iterator[Row]:
     for name, k, beta in ((TEXT, 32, 2), (TEXT, 32, 1), ("dense", 32, 2), ("spectrogram", 16, 1)):
         models = (cunmf.NMF(beta_loss=beta, device="cpu", n_threads=count) for count in (1, 2))
-        yield f"{label(name, k)} beta={beta}", *(per_iteration(m, load(name), k) for m in models), ""
+        yield (
+            f"{label(name, k)} beta={beta}",
+            *(per_iteration(m, load(name), k) for m in models),
+            "",
+        )
 
 
 WORK: dict[str, tuple[str, float, Callable[[], Iterator[Row]]]] = {

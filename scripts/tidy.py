@@ -21,7 +21,9 @@ def host_commands(build: Path) -> dict[Path, list[str]]:
     for entry in json.loads((build / "compile_commands.json").read_text()):
         source = Path(entry["file"])
         words = shlex.split(entry["command"])
-        ours = source.is_relative_to(ROOT) and not re.search(r"/(_deps|site-packages)/", str(source))
+        ours = source.is_relative_to(ROOT) and not re.search(
+            r"/(_deps|site-packages)/", str(source)
+        )
         if ours and not words[0].endswith("nvcc"):
             commands[source] = words[1 : words.index("-o")]
     return commands

@@ -20,7 +20,7 @@ struct Gather {
 
 // Far enough to cover a miss, near enough that the lines in flight fit the queue.
 constexpr int entries_ahead(int row_bytes) {
-  return row_bytes <= 64 ? 32 : (row_bytes <= 128 ? 24 : 12);
+  return row_bytes <= 64 ? 32 : 24;
 }
 
 template <class T, int vectors>

@@ -1,6 +1,7 @@
 #include "cpu/schedule.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace cunmf::cpu {
 namespace {
@@ -54,15 +55,24 @@ Schedule make_schedule(const Operand<T>& V, const FactorShape& shape) {
   const Index room = (V.rows + V.depth) * shape.width * Index{sizeof(T)} /
                      (totals_length(shape) * shape.fits * Index{sizeof(double)});
   const Index blocks = divide_up(schedule.tiles, is_fused ? schedule.block_tiles : 1);
-  const Index count = std::max<Index>(
-      1, std::min({max_chunks, std::max<Index>(room, 2), blocks,
-                   static_cast<Index>(work / (least_task_work + 64.0 * totals_length(shape)))}));
+  // Each chunk clears, widens and adds a Gram matrix. A few chunks are worth that at any size.
+  const auto affordable = [&](double per_total) {
+    return static_cast<Index>(work /
+                              (least_task_work + per_total * totals_length(shape) * shape.fits));
+  };
+  const Index count = std::min({max_chunks, std::max<Index>(room, 2), blocks,
+                                std::max(affordable(4096), std::min<Index>(affordable(64), 8))});
+  // Chunks shrink towards the end, so that the threads finish together.
+  const auto share_before = [&](Index chunk) {
+    const double left = 1 - static_cast<double>(chunk) / static_cast<double>(count);
+    return 1 - (count > 8 ? left * std::sqrt(left) : left);
+  };
   schedule.chunks.push_back(0);
   for (Index tile = 1; tile < schedule.tiles; ++tile) {
-    // The cut falls at whichever end of a tile is nearer to an even share.
+    // The cut falls at whichever end of a tile is nearer to its share.
     const double middle = (work_before(tile) + work_before(tile + 1)) / 2;
     const Index made = std::ssize(schedule.chunks);
-    if (made < count && middle * count > work * made) schedule.chunks.push_back(tile);
+    if (made < count && middle > work * share_before(made)) schedule.chunks.push_back(tile);
   }
   schedule.chunks.push_back(schedule.tiles);
   return schedule;
