@@ -7,6 +7,7 @@
 
 #include <zlib.h>
 
+#include "io/npy.hpp"
 #include "io/records.hpp"
 #include "io/terms.hpp"
 #include "scratch.hpp"
@@ -249,6 +250,48 @@ TEST_F(Read, LabelsMustBeAsManyAsTheAxis) {
   EXPECT_EQ(read_labels(root / "l", 2, "rows"), (Labels{"券", "b c"}));
   EXPECT_TRUE(refuses([&] { read_labels(root / "l", 1, "rows"); }, "2 labels for 1 rows"));
   EXPECT_TRUE(refuses([&] { read_labels(root / "absent", 1, "rows"); }, "No such file"));
+}
+
+TEST_F(Read, EachProcessKeepsItsOwnSlice) {
+  const auto slices = [](const std::filesystem::path& path, int processes, bool by_columns) {
+    std::string all;
+    for (int process = 0; process < processes; ++process) {
+      all += shown(read<double>(path, {.share = {process, processes, by_columns}})).substr(4) + '/';
+    }
+    return all;
+  };
+  // By entries: the full first row outweighs the two others.
+  const auto sparse =
+      write_gzip("s.mtx.gz", mtx("% c\n3 4 6\n3 4 6\n1 1 1\n1 2 2\n1 3 3\n1 4 4\n2 4 5\n"));
+  EXPECT_EQ(slices(sparse, 2, false), "1 2 3 4/0 0 0 5; 0 0 0 6/");
+  EXPECT_EQ(slices(sparse, 4, false), "/1 2 3 4//0 0 0 5; 0 0 0 6/");
+  EXPECT_EQ(slices(sparse, 2, true), "1 2 3; 0 0 0; 0 0 0/4; 5; 6/");
+  const auto symmetric = write("y.mtx", mtx("2 2 1\n2 1 7\n", "coordinate real symmetric"));
+  EXPECT_EQ(slices(symmetric, 2, false), "0 7/7 0/");
+
+  const auto npy = [&](const char* name, const char* order, std::vector<float> values) {
+    std::string bytes = npy_header(2, 3, sizeof(float));
+    bytes.replace(bytes.find("False"), 5, order);
+    return write(name, bytes.append(reinterpret_cast<char*>(values.data()), 6 * sizeof(float)));
+  };
+  for (const auto& dense :
+       {npy("c.npy", "False", {1, 2, 3, 4, 5, 6}), npy("f.npy", "True ", {1, 4, 2, 5, 3, 6}),
+        write("t.csv", "1,2,3\n4,5,6\n")}) {
+    EXPECT_EQ(slices(dense, 3, false), "/1 2 3/4 5 6/") << dense;
+    EXPECT_EQ(slices(dense, 2, true), "1; 4/2 3; 5 6/") << dense;
+  }
+}
+
+TEST_F(Read, SlicesOfMillionsOfRowsMeetAndBalance) {
+  const auto path = write("m.mtx", mtx("5000001 1 3\n1 1 1\n2500000 1 2\n5000001 1 3\n"));
+  Index next = 0;
+  for (int process = 0; process < 3; ++process) {
+    const auto data = read<float>(path, {.share = {process, 3}});
+    EXPECT_EQ(std::get<1>(data.matrix).values, std::vector{process + 1.0F});
+    EXPECT_EQ(data.slice.value_or(Slice{}).begin, next);
+    next += data.view().rows;
+  }
+  EXPECT_EQ(next, 5'000'001);
 }
 
 TEST(LabelCell, StaysTextInASpreadsheet) {
