@@ -21,6 +21,9 @@ namespace {
 // Ranks within this share of the whole gain over k = 1 do as well as the best.
 constexpr double plateau_share = 0.01;
 
+// A fit this close leaves nothing for a further component to explain.
+constexpr double exact_error = 1e-3;
+
 // Shows the ranks' fits to the caller as one run. A rank's share of the work is taken as its k.
 class SweepProgress {
  public:
@@ -82,8 +85,18 @@ HoldOut choose_method(const Problem<T>& problem, const Options& options, HoldOut
 }
 
 void recommend(RankSurvey& survey, double rank_one) {
-  const std::vector<RankScore>& scores = survey.scores;
+  std::vector<RankScore> scores = survey.scores;
   if (scores.empty()) return;
+  // Past an exact fit, held-out error still falls, but only because a block's components span less
+  // than the whole's do.
+  const auto exact = std::find_if(scores.begin(), scores.end(), [](const RankScore& score) {
+    return score.training_error < exact_error;
+  });
+  const bool is_capped = exact != scores.end();
+  if (is_capped) {
+    scores.erase(exact + 1, scores.end());
+    survey.rule += ", up to the first k that fits exactly";
+  }
   const auto least = std::min_element(scores.begin(), scores.end(),
                                       [](auto& a, auto& b) { return a.held_out < b.held_out; });
   const double limit = least->held_out + plateau_share * std::max(0.0, rank_one - least->held_out);
@@ -95,7 +108,8 @@ void recommend(RankSurvey& survey, double rank_one) {
   survey.plateau_first =
       std::find_if_not(std::make_reverse_iterator(best), scores.rend(), does_well).base()->k;
   survey.plateau_last = std::prev(std::find_if_not(best, scores.end(), does_well))->k;
-  survey.at_edge = best + 1 == scores.end() || (best == scores.begin() && best->k > 1);
+  survey.at_edge =
+      (best + 1 == scores.end() && !is_capped) || (best == scores.begin() && best->k > 1);
 }
 
 // Scores `ranks`, which rise to at most `highest`, in this process. Returns the score of k = 1.

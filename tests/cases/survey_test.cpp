@@ -158,6 +158,15 @@ TEST(SelectRank, FindsThePlantedRankOfCountsInAnyFormat) {
                  "whole counts");
 }
 
+TEST(SelectRank, StopsAtAnExactFit) {
+  for (std::uint64_t seed = 0; seed < 8; ++seed) {
+    const RankSurvey survey = select_rank(exact_product(seed).view(), ranks_from(1, 6));
+    EXPECT_EQ(survey.best, 3) << "seed " << seed;
+    EXPECT_FALSE(survey.at_edge);
+    EXPECT_EQ(survey.scores.size(), 6U);
+  }
+}
+
 TEST(SelectRank, LeavesMissingEntriesOut) {
   Matrix V = planted_measurements(90, 60, 3, 7).V;
   for (std::size_t i = 0; i < V.values.size(); i += 7) V.values[i] = NAN;
