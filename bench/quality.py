@@ -102,9 +102,7 @@ def cell_types() -> None:
     for name, own in means.items():
         others = np.max([mean for other, mean in means.items() if other != name], axis=0)
         best = np.argmax(own - others)
-        print(
-            f"{name}: component {best} has {own[best]:.2f}, and at most {others[best]:.2f} elsewhere"
-        )
+        print(f"{name}: component {best} has {own[best]:.2f}, others at most {others[best]:.2f}")
 
 
 def main() -> None:

@@ -127,7 +127,8 @@ struct Kernels {
   // `invalid` is not zero if any entry is negative or not finite, and the rest is then unspecified.
   ValueSummary (*summarize)(const T* values, Index count);
   // Row `row` of Backend::fill.
-  void (*fill_row)(const ColumnFill* fills, const T* source, T* out, Index row, int cols);
+  void (*fill_row)(const ColumnFill* fills, bool any_spread, const T* source, T* out, Index row,
+                   int cols);
   // In float64. `count` is a multiple of the lanes.
   double (*wide_dot)(const T* a, const T* b, int count);
 };

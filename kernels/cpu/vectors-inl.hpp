@@ -100,13 +100,24 @@ ValueSummary summarize(const T* values, Index count) {
 }
 
 template <class T>
-void fill_row(const ColumnFill* fills, const T* source, T* out, Index row, int cols) {
+HWY_INLINE T filled_without_spread(const ColumnFill& fill, T source) {
+  return filled_value({.scale = fill.scale, .offset = fill.offset}, source, 0);
+}
+
+template <class T>
+void fill_row(const ColumnFill* fills, bool any_spread, const T* source, T* out, Index row,
+              int cols) {
   if (source == nullptr) {
     std::fill_n(out, cols, T{0});
     source = out;
   }
+  if (any_spread) {
 #pragma omp simd
-  for (int col = 0; col < cols; ++col) out[col] = filled_value(fills[col], source[col], row);
+    for (int col = 0; col < cols; ++col) out[col] = filled_value(fills[col], source[col], row);
+    return;
+  }
+#pragma omp simd
+  for (int col = 0; col < cols; ++col) out[col] = filled_without_spread(fills[col], source[col]);
 }
 
 template <class T>

@@ -131,10 +131,13 @@ class CpuBackend final : public HostBackend<T> {
 
   void fill(DenseView<T> out, DenseView<const T> source, const ColumnFill* host_fills) override {
     const Ranges ranges(out.rows, out.cols);
+    const bool any_spread = std::any_of(host_fills, host_fills + out.cols,
+                                        [](const ColumnFill& fill) { return fill.spread != 0; });
     team_.run(ranges.count(), [&](Index part, int) {
       for (Index row = ranges.begin(part), end = ranges.end(part); row < end; ++row) {
-        kernels_.fill_row(host_fills, source.data != nullptr ? &source(row, 0) : nullptr,
-                          &out(row, 0), row, static_cast<int>(out.cols));
+        kernels_.fill_row(host_fills, any_spread,
+                          source.data != nullptr ? &source(row, 0) : nullptr, &out(row, 0), row,
+                          static_cast<int>(out.cols));
       }
     });
   }
@@ -212,10 +215,7 @@ class CpuBackend final : public HostBackend<T> {
           target = target.transposed();
           source = source.transposed();
         }
-        for (Index i = 0; i < target.rows; ++i) {
-          for (Index j = 0; j < target.cols; ++j)
-            target(i, j) = static_cast<T>(source(i, j) * scale);
-        }
+        copy_block(target, source, scale);
       }
     });
   }
@@ -224,6 +224,19 @@ class CpuBackend final : public HostBackend<T> {
   void half_step(const HalfStep<T>& step) override { stepper_->half_step(step); }
 
  private:
+  void copy_block(DenseView<T> to, DenseView<const T> from, double scale) const {
+    const bool is_turned = from.row_stride == 1 && from.col_stride != 1;
+    if (to.col_stride == 1 && is_turned) {
+      kernels_.transpose(from.data, from.col_stride, to.data, to.row_stride,
+                         static_cast<int>(to.cols), static_cast<int>(to.rows));
+      if (scale == 1) return;
+      from = to;
+    }
+    for (Index i = 0; i < to.rows; ++i) {
+      for (Index j = 0; j < to.cols; ++j) to(i, j) = static_cast<T>(from(i, j) * scale);
+    }
+  }
+
   const Kernels<T>& kernels_ = kernels<T>();
   Team team_;
   Operands<T> operands_;
