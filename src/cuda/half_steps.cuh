@@ -2,6 +2,8 @@
 // prepare the fixed factor's totals, accumulate over V, apply the rule, and sum the new totals.
 #pragma once
 
+#include <utility>
+
 #include "cuda/moments.cuh"
 #include "cuda/operand.cuh"
 #include "kernels/cuda/coordinate.cuh"
@@ -41,7 +43,8 @@ Grid coordinate_grid(const Context& context, const FactorShape& shape, Index row
   const std::size_t bytes = bytes_for<T>(2 * RowTile<T, true>::length(shape.k));
   const bool on_chip = bytes <= tuning.shared_bytes;
   const Index most = divide_up(Index{on_chip ? 64 : 16} * context.multiprocessors(), shape.fits);
-  return {std::min(divide_up(rows, warp_lanes), most), warp_lanes, shape.fits, on_chip ? bytes : 0};
+  const Index blocks = std::clamp(divide_up(rows, warp_lanes), Index{1}, most);
+  return {blocks, warp_lanes, shape.fits, on_chip ? bytes : 0};
 }
 
 // The length of each scratch array. No length falls when the extent grows.
@@ -74,8 +77,10 @@ struct ScratchSizes {
       pieces = std::max(pieces, V.counts[side].pieces);
       slots = std::max(slots, V.counts[side].slots * shape.width);
     }
-    numerator = rows * shape.width;
-    denominator = !entries || two_sums ? numerator : 0;
+    // In phases, the solver holds H's sums.
+    numerator = (workload.in_phases ? V.rows[0] : rows) * shape.width;
+    if (two_sums) denominator = numerator;
+    if (!entries) denominator = rows * shape.width;
     denominator_slots = two_sums ? slots : 0;
     const Grid coordinate = coordinate_grid<T>(context, shape, rows, tuning);
     if (!entries && coordinate.shared_bytes == 0) {
@@ -137,19 +142,40 @@ class HalfSteps {
       step.needs_divergence = true;
       step.sweeps = 1;
     }
-    const Prepared<T> prepared(prepared_.get(), step.shape);
     launch(context_, prepare_fixed<T>,
-           stride_grid(context_, prepared.fit_length(), step.shape.fits), step, prepared);
-    if (step.accumulation == Accumulation::entries) {
-      const TotalSet divergence = step.needs_divergence ? set_of(total_divergence) : 0;
-      return sum_totals(step, multiply_divide(step, accumulate_entries(step), divergence, 0));
+           stride_grid(context_, prepared(step).fit_length(), step.shape.fits), step,
+           prepared(step));
+    if (step.phase == Phase::whole) {
+      step.numerators = numerator_.get();
+      step.denominators = denominator_.get();
     }
-    V_.multiply(step.side, step.fixed, step.shape, step.states, {numerator_.get(), slots_.get()});
-    sum_totals(step, step.rule == Rule::coordinate ? sweep_coordinates(step) : sweep_ratios(step));
+    if (step.phase != Phase::apply) accumulate(step);
+    if (step.phase != Phase::accumulate) apply(own_rows(step));
   }
 
  private:
-  [[nodiscard]] Index rows_of(const HalfStep<T>& step) const { return extent_.rows_of(step.side); }
+  [[nodiscard]] Index rows_of(const HalfStep<T>& step) const {
+    return step.phase == Phase::apply ? step.row_count : extent_.rows_of(step.side);
+  }
+
+  // The step as if F began at its first row. With no rows, that may lie past F's end.
+  static HalfStep<T> own_rows(HalfStep<T> step) {
+    if (step.phase != Phase::apply || step.row_count == 0) return step;
+    for (T** matrix : {&step.factor, &step.previous, &step.numerators, &step.denominators}) {
+      if (*matrix != nullptr) *matrix += step.first_row * step.shape.width;
+    }
+    return step;
+  }
+
+  void accumulate(const HalfStep<T>& step) {
+    if (step.accumulation == Accumulation::entries) return accumulate_entries(step);
+    V_.multiply(step.side, step.fixed, step.shape, step.states, {step.numerators, slots_.get()});
+  }
+
+  void apply(const HalfStep<T>& step) {
+    if (step.accumulation == Accumulation::entries) return sum_totals(step, apply_entries(step));
+    sum_totals(step, step.rule == Rule::coordinate ? sweep_coordinates(step) : sweep_ratios(step));
+  }
 
   [[nodiscard]] Prepared<T> prepared(const HalfStep<T>& step) const {
     return {prepared_.get(), step.shape};
@@ -160,38 +186,53 @@ class HalfSteps {
   }
 
   // F·Q into the denominator, each fit with its own Q.
-  void multiply_by_gram(const HalfStep<T>& step, Into into) {
+  void multiply_by_gram(const HalfStep<T>& step, T* denominator, Into into) {
     const FactorShape& shape = step.shape;
     const Prepared<T> fixed = prepared(step);
     const int columns = product_columns(shape);
-    blas_.multiply<T>(by_rows(denominator_.get(), rows_of(step), columns, shape.width),
+    blas_.multiply<T>(by_rows(denominator, rows_of(step), columns, shape.width),
                       by_rows(step.factor, rows_of(step), columns, shape.width),
                       by_rows(fixed.gram(0), columns, columns, fixed.padded), into,
                       {shape.fits, shape.stride, shape.stride, fixed.fit_length()});
   }
 
-  Accumulated<T> accumulate_entries(const HalfStep<T>& step) {
-    const EntriesMethod method(extent_.sparse, step.beta, step.missing);
+  [[nodiscard]] EntriesMethod method_of(const HalfStep<T>& step) const {
+    return {extent_.sparse, step.beta, step.missing};
+  }
+
+  // Where the numerator and the denominator go. One that is not formed is null.
+  [[nodiscard]] std::pair<T*, T*> entry_sums(const HalfStep<T>& step) const {
+    const EntriesMethod method = method_of(step);
+    if (method.tiled && step.rule == Rule::measure) return {};
+    return {step.numerators, method.has_denominator ? step.denominators : nullptr};
+  }
+
+  void accumulate_entries(const HalfStep<T>& step) {
+    const EntriesMethod method = method_of(step);
     const Loss<T> loss{loss_kind(step.beta), static_cast<T>(step.beta), prepared(step).floors(0),
                        step.needs_divergence, method.has_background};
-    const bool only_divergence = method.tiled && step.rule == Rule::measure;
-    T* numerator = only_divergence ? nullptr : numerator_.get();
-    T* denominator = only_divergence || !method.has_denominator ? nullptr : denominator_.get();
+    const auto [numerator, denominator] = entry_sums(step);
     double* parts = divergence_parts_.get();
-    const Index count =
+    divergence_count_ =
         method.tiled
             ? V_.accumulate_tiles(step, loss, {tile_.get(), denominator_tile_.get(), sizes_.tile},
                                   numerator, denominator, parts)
             : V_.sparse().accumulate(step, loss, {numerator, slots_.get()},
                                      {denominator, denominator_slots_.get()}, parts);
-    if (method.has_background && loss.kind == LossKind::frobenius)
-      multiply_by_gram(step, Into::add);
-    return {numerator,
-            denominator,
-            method.adds_column_sums,
-            parts,
-            step.needs_divergence ? count : 0,
-            method.has_background && step.needs_divergence ? 1 / step.beta : 0};
+  }
+
+  WarpTotals apply_entries(const HalfStep<T>& step) {
+    const EntriesMethod method = method_of(step);
+    const auto [numerator, denominator] = entry_sums(step);
+    if (method.has_background && loss_kind(step.beta) == LossKind::frobenius) {
+      multiply_by_gram(step, denominator, Into::add);
+    }
+    Accumulated<T> accumulated{numerator, denominator, method.adds_column_sums};
+    if (!step.needs_divergence) return multiply_divide(step, accumulated, 0, 0);
+    accumulated.divergence_parts = divergence_parts_.get();
+    accumulated.divergence_count = divergence_count_;
+    accumulated.background = method.has_background ? 1 / step.beta : 0;
+    return multiply_divide(step, accumulated, set_of(total_divergence), 0);
   }
 
   WarpTotals multiply_divide(const HalfStep<T>& step, const Accumulated<T>& accumulated,
@@ -205,12 +246,12 @@ class HalfSteps {
 
   WarpTotals sweep_ratios(const HalfStep<T>& step) {
     const bool changes = step.rule == Rule::multiplicative;
-    const Accumulated<T> accumulated{numerator_.get(), changes ? denominator_.get() : nullptr};
+    const Accumulated<T> accumulated{step.numerators, changes ? denominator_.get() : nullptr};
     WarpTotals totals;
     for (int sweep = 0; sweep < step.sweeps; ++sweep) {
       HalfStep<T> one = step;
       if (sweep + 1 < step.sweeps) one.previous = nullptr;
-      if (changes) multiply_by_gram(step, Into::replace);
+      if (changes) multiply_by_gram(step, denominator_.get(), Into::replace);
       const TotalSet before = sweep == 0 ? set_of(total_cross_before) : 0;
       const TotalSet earlier = totals.written;
       totals = multiply_divide(one, accumulated, before | set_of(total_cross),
@@ -227,7 +268,7 @@ class HalfSteps {
         warp_totals_.get(), grid.warps(),
         totals_of(step, set_of(total_cross_before) | set_of(total_cross) | change)};
     launch(context_, grid.shared_bytes > 0 ? coordinate_rule<T, true> : coordinate_rule<T, false>,
-           grid, step, numerator_.get(), prepared(step), rows_of(step), denominator_.get(), out);
+           grid, step, step.numerators, prepared(step), rows_of(step), denominator_.get(), out);
     return out;
   }
 
@@ -257,6 +298,7 @@ class HalfSteps {
   Buffer<double> divergence_parts_;
   Buffer<double> warp_totals_;
   Moments<T> moments_;
+  Index divergence_count_ = 0;  // the parts that the last accumulation left for each fit
 };
 
 }  // namespace cunmf::gpu

@@ -71,7 +71,7 @@ class Moments {
           threads(Index{1024} * context.multiprocessors()) {}
 
     [[nodiscard]] Index slices(Index rows, bool whole_gram) const {
-      const Index most = std::min(divide_up(rows, 32), Index{8192});
+      const Index most = std::clamp(divide_up(rows, 32), Index{1}, Index{8192});
       return std::clamp(threads / (tile_count(shape, whole_gram) * shape.fits), Index{1}, most);
     }
     [[nodiscard]] Index column_slices(Index rows) const { return slices(rows, fused); }
@@ -87,7 +87,7 @@ class Moments {
   };
 
   static Slices<Sum> cut(Sum* data, Index rows, Index most_slices, Index length) {
-    const Index rows_each = divide_up(rows, most_slices);
+    const Index rows_each = std::max(divide_up(rows, most_slices), Index{1});
     return {data, divide_up(rows, rows_each), rows_each, length};
   }
 

@@ -70,6 +70,7 @@ class Operand {
   // All of G's columns at once, so that one pass over V serves every fit.
   void multiply(Side side, const T* G, const FactorShape& shape, const FitState* states,
                 RowSums<T> out) {
+    if (V_.rows == 0) return sum_nothing(side, out.rows, shape.width);
     if (sparse_) return sparse_->multiply(side, G, shape, states, out);
     const DenseView<const T> V = oriented(side);
     blas_.multiply(by_rows(out.rows, V.rows, shape.width, shape.width), V,
@@ -85,6 +86,10 @@ class Operand {
   Index accumulate_tiles(const HalfStep<T>& step, const Loss<T>& loss, const TileBuffers<T>& tiles,
                          T* numerator, T* denominator, double* divergence_parts) {
     const FactorShape& shape = step.shape;
+    if (V_.rows == 0) {
+      for (T* sums : {numerator, denominator}) sum_nothing(step.side, sums, shape.width);
+      return 0;
+    }
     const DenseView<const T> V = oriented(step.side);
     const Index parts = tile_grid(context_, tiles.entries).warps();
     if (loss.needs_divergence) {
@@ -124,6 +129,11 @@ class Operand {
   }
 
  private:
+  // Sums over a V with no rows, as one process of several may have.
+  void sum_nothing(Side side, T* sums, int width) {
+    if (side == Side::h && sums != nullptr) context_.clear(sums, bytes_for<T>(V_.cols * width));
+  }
+
   [[nodiscard]] DenseView<const T> oriented(Side side) const {
     return side == Side::w ? V_.as_dense() : V_.as_dense().transposed();
   }

@@ -113,7 +113,6 @@ void expect_same_as_alone(
 
 TEST_P(EveryBackEnd, ProcessesGiveTheFactorsOfOne) {
   if (is_reference()) GTEST_SKIP() << "the reference runs in one process";
-  if (GetParam().device == Device::cuda) GTEST_SKIP() << "the CUDA back end has no phases yet";
   const Index iterations = is_simulated() ? 2 : 20;
   std::vector<Options> methods{
       exactly(iterations, Solver::mu),        exactly(iterations, Solver::cd),
@@ -145,9 +144,26 @@ TEST_P(EveryBackEnd, ProcessesGiveTheFactorsOfOne) {
   }
 }
 
+// The last two processes get no part of H. At this rank the GPU has cuBLAS form Gram matrices, and
+// HALS leaves shared memory.
+TEST_P(EveryBackEnd, ProcessesMayOutnumberTheColumns) {
+  if (is_reference()) GTEST_SKIP() << "the reference runs in one process";
+  const Matrix V = random_matrix(9, 3, 1, 0.2);
+  for (Options method : {exactly(2, Solver::mu), exactly(2, Solver::mu, 1.5),
+                         exactly(2, Solver::mu, 1), exactly(1, Solver::cd)}) {
+    method.init = Init::random;
+    method.alpha_w = method.alpha_h = 0.1;  // or the factors would be far from unique
+    for (const Form form : {dense64, sparse64}) {
+      SCOPED_TRACE(::testing::Message() << "beta " << method.beta << ", " << form);
+      expect_same_as_alone(
+          V, {0, 0, 2, 5, 9, 9}, method,
+          [&](const Matrix& rows, const Options& run) { return fit_as(form, rows, 97, run); });
+    }
+  }
+}
+
 TEST_P(EveryBackEnd, ProcessesTransformRescaleAndStopAsOneDoes) {
   if (is_reference()) GTEST_SKIP() << "the reference runs in one process";
-  if (GetParam().device == Device::cuda) GTEST_SKIP() << "the CUDA back end has no phases yet";
   const Matrix H = random_matrix(3, 20, 1);
   for (const double beta : {frobenius, kullback_leibler}) {
     expect_same_as_alone(counts(), {0, 11, 11, 30}, options(Solver::automatic, beta),
