@@ -23,6 +23,46 @@ int compute_capability(int gpu) {
          attribute(cudaDevAttrComputeCapabilityMinor, gpu);
 }
 
+// The two driver calls that the runtime has no equal of. The library does not link to the driver.
+struct ContextApi {
+  int (*get_current)(void** context) = nullptr;
+  int (*set_current)(void* context) = nullptr;
+};
+
+template <class Function>
+void find_in_driver(Function*& function, const char* name) {
+  constexpr unsigned version = 13000;  // not the toolkit's, which a driver may be older than
+  void* found = nullptr;
+  check(cudaGetDriverEntryPointByVersion(name, &found, version, cudaEnableDefault, nullptr),
+        "looking into the driver");
+  if (found == nullptr) throw DeviceError(fmt::format("the NVIDIA driver has no {}", name));
+  function = reinterpret_cast<Function*>(found);
+}
+
+// Only the first call can throw, and usable_gpu_count makes that.
+const ContextApi& context_api() {
+  static const ContextApi api = [] {
+    ContextApi found;
+    find_in_driver(found.get_current, "cuCtxGetCurrent");
+    find_in_driver(found.set_current, "cuCtxSetCurrent");
+    return found;
+  }();
+  return api;
+}
+
+void* current_context() {
+  void* context = nullptr;
+  context_api().get_current(&context);
+  return context;
+}
+
+// A thread with no context has chosen no GPU, whichever this library's runtime last set there.
+int current_gpu() {
+  int gpu = 0;
+  if (current_context() != nullptr) check(cudaGetDevice(&gpu), "finding the current GPU");
+  return gpu;
+}
+
 cudaPointerAttributes locate(const void* pointer) {
   cudaPointerAttributes attributes{};
   check(cudaPointerGetAttributes(&attributes, pointer), "finding where an array lives");
@@ -35,16 +75,16 @@ int choose_gpu(const Options& options, const void* device_data) {
     throw DeviceError(
         fmt::format("there is no GPU {}: {} visible, numbered from 0", options.gpu, count));
   }
-  int gpu = options.gpu;
+  int gpu = options.gpu >= 0 ? options.gpu : current_gpu();
   if (device_data != nullptr) {
+    const CurrentGpu likeliest(gpu);  // since asking about a pointer needs a context
     const cudaPointerAttributes place = locate(device_data);
-    if (place.type == cudaMemoryTypeDevice && gpu >= 0 && gpu != place.device) {
+    if (place.type == cudaMemoryTypeDevice && options.gpu >= 0 && gpu != place.device) {
       throw InvalidOption(
           fmt::format("GPU {} was asked for, but the data is on GPU {}", gpu, place.device));
     }
     if (place.type == cudaMemoryTypeDevice) gpu = place.device;
   }
-  if (gpu < 0) check(cudaGetDevice(&gpu), "finding the current GPU");
   if (const int found = compute_capability(gpu); found < least_compute_capability) {
     throw DeviceError(fmt::format("GPU {} has compute capability {}.{}, and cunmf needs 7.5", gpu,
                                   found / 10, found % 10));
@@ -75,17 +115,23 @@ int usable_gpu_count() {
     throw DeviceError("no NVIDIA GPU is visible");
   }
   check(status, "looking for GPUs");
+  context_api();
   cublas_api();
   return count;
 }
 
-CurrentGpu::CurrentGpu(int gpu) noexcept
-    : gpu_(gpu), before_(gpu), status_(cudaGetDevice(&before_)) {
-  if (status_ == cudaSuccess && before_ != gpu_) status_ = cudaSetDevice(gpu_);
+CurrentGpu::CurrentGpu(int gpu) noexcept {
+  void* const context = current_context();
+  int current = -1;
+  if (context != nullptr) status_ = cudaGetDevice(&current);
+  if (status_ != cudaSuccess || current == gpu) return;
+  status_ = cudaSetDevice(gpu);
+  // GPU 0's context is what any CUDA call would leave on a thread that had none.
+  if (context != nullptr || gpu != 0) before_ = context;
 }
 
 CurrentGpu::~CurrentGpu() {
-  if (before_ != gpu_) cudaSetDevice(before_);
+  if (before_) context_api().set_current(*before_);
 }
 
 Context::Context(const Options& options, const void* device_data)

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <utility>
 
 #include <cunmf/error.hpp>
@@ -18,7 +19,8 @@ void check(cudaError_t status, const char* doing);
 // Throws DeviceError, with the reason, unless there is a driver, a GPU and cuBLAS.
 int usable_gpu_count();
 
-// Makes a GPU current while it lives.
+// Makes a GPU current while it lives, and then puts back the thread's context, even if that was
+// none. Going back by cudaSetDevice would make a context on GPU 0 in every process of a node.
 class CurrentGpu {
  public:
   explicit CurrentGpu(int gpu) noexcept;
@@ -29,9 +31,8 @@ class CurrentGpu {
   [[nodiscard]] cudaError_t status() const { return status_; }
 
  private:
-  int gpu_;
-  int before_;
-  cudaError_t status_;
+  std::optional<void*> before_;
+  cudaError_t status_ = cudaSuccess;
 };
 
 class Context {

@@ -326,6 +326,7 @@ TEST_F(Pipeline, WorksOnTheGpuThatHoldsVAndRestoresTheCurrentOne) {
     cudaGetDevice(&gpu);
     return gpu;
   };
+  ASSERT_EQ(cudaSetDevice(0), cudaSuccess);
   const CurrentGpu second(1);
   Caller caller(jobs[2]);
   {

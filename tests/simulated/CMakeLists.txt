@@ -10,7 +10,7 @@ endif()
 
 get_target_property(backend_sources cunmf_cuda CUNMF_PORTABLE_SOURCES)
 set(sources ${backend_sources} ${gpu_test_sources} simulated_test.cpp main.cpp
-  cublas.cpp machine.cpp memory.cpp streams.cpp threads.cpp)
+  cublas.cpp machine.cpp memory.cpp nccl.cpp streams.cpp threads.cpp)
 set_source_files_properties(${sources} PROPERTIES LANGUAGE CXX)
 
 add_executable(cunmf_simulated_tests ${sources})
@@ -28,5 +28,5 @@ set_source_files_properties(${gpu_test_sources} simulated_test.cpp PROPERTIES CO
 set_property(SOURCE ../cuda/device_data_test.cu ${PROJECT_SOURCE_DIR}/src/cuda/pattern.cu
   APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=null)
 target_link_libraries(cunmf_simulated_tests PRIVATE
-  cunmf_core cunmf_cases cunmf_io cunmf_settings Boost::context GTest::gtest fmt::fmt)
+  cunmf_core cunmf_cases cunmf_settings Boost::context GTest::gtest fmt::fmt)
 add_test(NAME simulated COMMAND cunmf_simulated_tests --gtest_brief=1 ${gpu_test_filter})

@@ -10,11 +10,23 @@ namespace simulated {
 namespace {
 
 std::vector<std::string> faults;
-thread_local int device_of_thread = 0;
+int contexts[device_count] = {0, 1};
+thread_local int* context_of_thread = nullptr;
+thread_local int device_last_set = 0;
 thread_local std::string last_fault;
 
 bool exists(int device) {
   return device >= 0 && device < device_count;
+}
+
+int get_context(void** context) {
+  *context = context_of_thread;
+  return 0;
+}
+
+int set_context(void* context) {
+  context_of_thread = static_cast<int*>(context);
+  return 0;
 }
 
 }  // namespace
@@ -35,7 +47,10 @@ Counts counts() {
 }
 
 int current_device() {
-  return device_of_thread;
+  const auto held = lock();
+  if (context_of_thread == nullptr) context_of_thread = &contexts[device_last_set];
+  if (*context_of_thread == 0) ++running_counts().calls_on_first_gpu;
+  return *context_of_thread;
 }
 
 cudaError_t fault(const std::string& what) {
@@ -68,19 +83,30 @@ cudaError_t cudaDriverGetVersion(int* version) {
   return cudaSuccess;
 }
 
+cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** function,
+                                             unsigned /*version*/, unsigned long long /*flags*/,
+                                             void* /*status*/) {
+  *function = nullptr;
+  if (std::strcmp(name, "cuCtxGetCurrent") == 0) *function = reinterpret_cast<void*>(get_context);
+  if (std::strcmp(name, "cuCtxSetCurrent") == 0) *function = reinterpret_cast<void*>(set_context);
+  return cudaSuccess;
+}
+
 cudaError_t cudaGetDeviceCount(int* count) {
   *count = device_count;
   return cudaSuccess;
 }
 
 cudaError_t cudaGetDevice(int* device) {
-  *device = device_of_thread;
+  *device = context_of_thread != nullptr ? *context_of_thread : device_last_set;
   return cudaSuccess;
 }
 
 cudaError_t cudaSetDevice(int device) {
   if (!exists(device)) return cudaErrorInvalidDevice;
-  device_of_thread = device;
+  device_last_set = device;
+  context_of_thread = nullptr;
+  current_device();
   return cudaSuccess;
 }
 

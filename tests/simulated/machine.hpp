@@ -21,6 +21,7 @@ inline constexpr int poison = 0xff;
 std::unique_lock<std::recursive_mutex> lock();
 
 Counts& running_counts();
+// As in CUDA, a call that needs a device gives the thread a context if it has none.
 int current_device();
 
 // Records a broken rule, and returns the error for the call that broke it.

@@ -161,6 +161,7 @@ cudaError_t cudaMemGetInfo(std::size_t* free, std::size_t* total) {
 
 cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* pointer) {
   const auto held = lock();
+  current_device();
   const auto* entry = find(pointer);
   *attributes = {cudaMemoryTypeUnregistered, -2};
   if (entry == nullptr) return cudaSuccess;

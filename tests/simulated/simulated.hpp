@@ -15,6 +15,7 @@ struct Counts {
   long graph_launches = 0;
   long ranges = 0;  // NVTX
   long open_ranges = 0;
+  long calls_on_first_gpu = 0;  // each would make a context there if the process had none
   std::size_t bytes_in_use = 0;
 };
 

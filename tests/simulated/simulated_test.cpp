@@ -4,6 +4,9 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <thread>
+
+#include <cunmf/cunmf.hpp>
 
 #include "cuda/blas.hpp"
 #include "cuda/launch.cuh"
@@ -111,6 +114,22 @@ TEST_F(SimulatedDevice, RunsNothingUntilAWait) {
   EXPECT_EQ(copied, 0);
   context.wait();
   EXPECT_EQ(copied, 1);
+}
+
+// A context takes hundreds of megabytes, and every process of a node would make one on GPU 0.
+TEST(Contexts, AFitOnTheSecondGpuLeavesTheFirstAlone) {
+  std::jthread([] {
+    DenseMatrix<float> V(5, 4);
+    V.values.assign(20, 1);
+    Options options{.max_iterations = 1, .device = Device::cuda, .gpu = 1};
+    const long before = simulated::counts().calls_on_first_gpu;
+    EXPECT_EQ(fit(V.view(), 1, options).device, "cuda:1");
+    EXPECT_EQ(Plan<float>(V.view(), 1, options).report().device, "cuda:1");
+    EXPECT_EQ(simulated::counts().calls_on_first_gpu, before);
+    options.gpu = -1;
+    EXPECT_EQ(fit(V.view(), 1, options).device, "cuda:0");
+    EXPECT_GT(simulated::counts().calls_on_first_gpu, before);
+  }).join();
 }
 
 }  // namespace
