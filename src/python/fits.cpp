@@ -9,6 +9,7 @@
 #include <cunmf/cunmf.hpp>
 
 #include "python/arrays.hpp"
+#include "python/processes.hpp"
 
 namespace cunmf::python {
 namespace {
@@ -17,26 +18,35 @@ using namespace nb::literals;
 
 // Python's signal handlers run only when asked, so the progress callback asks. What they or
 // `on_progress` raise cancels the call, and is raised once the library has wound down.
+// Other processes wait in the library, so `call` must throw nothing before it enters.
 template <class Call>
-auto interruptible(Options options, nb::handle on_progress, const Call& call) {
+auto interruptible(Options options, nb::handle on_progress, nb::handle processes,
+                   const Call& call) {
+  PythonCommunicator communicator(processes);
+  if (communicator.size() > 1) options.communicator = &communicator;
   std::exception_ptr raised;
   options.progress = [&](const Progress& progress) {
     const nb::gil_scoped_acquire gil;
     if (raised) return false;
     try {
       if (PyErr_CheckSignals() != 0) throw nb::python_error();
+      processes.attr("raise_if_signalled")();
       if (!on_progress.is_none()) on_progress(Progress(progress));
     } catch (...) {
       raised = std::current_exception();
     }
     return !raised;
   };
+  processes.attr("checkpoint")("entering the library");
   try {
     auto result = [&] {
       const nb::gil_scoped_release no_gil;
       return call(options);
     }();
-    if (!raised) return result;
+    if (!raised) {
+      processes.attr("checkpoint")("leaving the library");  // another may have cancelled the call
+      return result;
+    }
   } catch (...) {
     if (!raised) throw;
   }
@@ -44,22 +54,24 @@ auto interruptible(Options options, nb::handle on_progress, const Call& call) {
 }
 
 Report fit(const Matrix& V, const Matrix& W, const Matrix& H, const Options& options,
-           const Matrix* start_w, const Matrix* start_h, nb::handle on_progress) {
+           const Matrix* start_w, const Matrix* start_h, nb::handle on_progress,
+           nb::handle processes) {
   return in_precision_of(V, [&]<class T>(T) {
     Start<T> start;
     if (start_w != nullptr) start.W = start_w->dense<T>();
     if (start_h != nullptr) start.H = start_h->dense<T>();
-    return interruptible(options, on_progress, [&](const Options& watched) {
+    return interruptible(options, on_progress, processes, [&](const Options& watched) {
       return fit_into(V.view<T>(), W.output<T>(), H.output<T>(), watched, start);
     });
   });
 }
 
 Report transform(const Matrix& V, const Matrix& H, const Matrix& W, const Options& options,
-                 nb::handle on_progress) {
+                 nb::handle on_progress, nb::handle processes) {
   return in_precision_of(V, [&]<class T>(T) {
-    return interruptible(options, on_progress, [&](const Options& watched) {
-      return transform_into(V.view<T>(), H.dense<T>(), W.output<T>(), watched);
+    const DenseView<const T> components = H.dense<T>();
+    return interruptible(options, on_progress, processes, [&](const Options& watched) {
+      return transform_into(V.view<T>(), components, W.output<T>(), watched);
     });
   });
 }
@@ -101,9 +113,10 @@ std::vector<std::vector<Index>> top_of_each(const Doubles& array, Index count) {
   return tops;
 }
 
-nb::tuple pool(const Matrix& V, Index k, const Options& options, nb::handle on_progress) {
+nb::tuple pool(const Matrix& V, Index k, const Options& options, nb::handle on_progress,
+               nb::handle processes) {
   ComponentPool made = in_precision_of(V, [&]<class T>(T) {
-    return interruptible(options, on_progress, [&](const Options& watched) {
+    return interruptible(options, on_progress, processes, [&](const Options& watched) {
       return pool_components(V.view<T>(), k, watched);
     });
   });
@@ -112,12 +125,14 @@ nb::tuple pool(const Matrix& V, Index k, const Options& options, nb::handle on_p
 }
 
 nb::tuple agree(const Matrix& V, Index k, const Doubles& components, const Doubles& distances,
-                const Doubles& losses, const Options& options, double outlier_threshold) {
+                const Doubles& losses, const Options& options, double outlier_threshold,
+                nb::handle processes) {
   const ComponentPool pooled{k, to_matrix(components), to_vector(distances), to_vector(losses)};
   return in_precision_of(V, [&]<class T>(T) {
-    Consensus<T> result = interruptible(options, nb::none(), [&](const Options& watched) {
-      return consensus(V.view<T>(), pooled, watched, outlier_threshold);
-    });
+    Consensus<T> result =
+        interruptible(options, nb::none(), processes, [&](const Options& watched) {
+          return consensus(V.view<T>(), pooled, watched, outlier_threshold);
+        });
     nb::dict fields;
     fields["stability"] = to_numpy(std::move(result.stability));
     fields["silhouette"] = result.silhouette;
@@ -127,9 +142,10 @@ nb::tuple agree(const Matrix& V, Index k, const Doubles& components, const Doubl
   });
 }
 
-nb::tuple refit(const Matrix& V, const Matrix& W, const Options& options, nb::handle on_progress) {
+nb::tuple refit(const Matrix& V, const Matrix& W, const Options& options, nb::handle on_progress,
+                nb::handle processes) {
   return in_precision_of(V, [&]<class T>(T) {
-    Result<T> result = interruptible(options, on_progress, [&](const Options& watched) {
+    Result<T> result = interruptible(options, on_progress, processes, [&](const Options& watched) {
       return refit_components(V.view<T>(), W.dense<T>(), watched);
     });
     return nb::make_tuple(to_numpy(std::move(result.H)),
@@ -138,9 +154,9 @@ nb::tuple refit(const Matrix& V, const Matrix& W, const Options& options, nb::ha
 }
 
 RankSurvey survey(const Matrix& V, const std::vector<Index>& ranks, const Options& options,
-                  HoldOut method, nb::handle on_progress) {
+                  HoldOut method, nb::handle on_progress, nb::handle processes) {
   return in_precision_of(V, [&]<class T>(T) {
-    return interruptible(options, on_progress, [&](const Options& watched) {
+    return interruptible(options, on_progress, processes, [&](const Options& watched) {
       return select_rank(V.view<T>(), ranks, watched, method);
     });
   });
@@ -191,14 +207,15 @@ void bind_fits(nb::module_& module) {
   module.attr("default_outlier_threshold") = default_outlier_threshold;
   const auto progress = "on_progress"_a.none();
   module.def("fit", &fit, "V"_a, "W"_a, "H"_a, "options"_a, "start_w"_a.none(), "start_h"_a.none(),
-             progress);
-  module.def("transform", &transform, "V"_a, "H"_a, "W"_a, "options"_a, progress);
+             progress, "processes"_a);
+  module.def("transform", &transform, "V"_a, "H"_a, "W"_a, "options"_a, progress, "processes"_a);
   module.def("canonical", &canonical_form);
   module.def("top_entries", &top_of_each);
-  module.def("pool_components", &pool, "V"_a, "k"_a, "options"_a, progress);
+  module.def("pool_components", &pool, "V"_a, "k"_a, "options"_a, progress, "processes"_a);
   module.def("consensus", &agree);
-  module.def("refit_components", &refit, "V"_a, "W"_a, "options"_a, progress);
-  module.def("select_rank", &survey, "V"_a, "ranks"_a, "options"_a, "method"_a, progress);
+  module.def("refit_components", &refit, "V"_a, "W"_a, "options"_a, progress, "processes"_a);
+  module.def("select_rank", &survey, "V"_a, "ranks"_a, "options"_a, "method"_a, progress,
+             "processes"_a);
 }
 
 }  // namespace cunmf::python

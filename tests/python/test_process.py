@@ -152,7 +152,7 @@ def test_other_threads_run_during_a_fit():
     try:
         counter.start()
         before = counts[0]
-        cunmf._core.fit(*views, options, None, None, None)
+        cunmf._core.fit(*views, options, None, None, None, cunmf._processes.ALONE)
         during = counts[0] - before
     finally:
         stop.set()

@@ -6,6 +6,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ._processes import Processes
+
 _Floats: TypeAlias = NDArray[np.float64]
 _Path: TypeAlias = str | os.PathLike[str]
 _OnProgress: TypeAlias = Callable[[Progress], None] | None
@@ -126,14 +128,20 @@ def fit(
     start_w: Matrix | None,
     start_h: Matrix | None,
     on_progress: _OnProgress,
+    processes: Processes,
 ) -> Report: ...
 def transform(
-    V: Matrix, H: Matrix, W: Matrix, options: Options, on_progress: _OnProgress
+    V: Matrix,
+    H: Matrix,
+    W: Matrix,
+    options: Options,
+    on_progress: _OnProgress,
+    processes: Processes,
 ) -> Report: ...
 def canonical(W: Matrix, H: Matrix, /) -> dict[str, Any]: ...
 def top_entries(profiles: _Floats, count: int, /) -> list[list[int]]: ...
 def pool_components(
-    V: Matrix, k: int, options: Options, on_progress: _OnProgress
+    V: Matrix, k: int, options: Options, on_progress: _OnProgress, processes: Processes
 ) -> tuple[_Floats, _Floats, _Floats]: ...
 def consensus(
     V: Matrix,
@@ -143,13 +151,19 @@ def consensus(
     losses: _Floats,
     options: Options,
     outlier_threshold: float,
+    processes: Processes,
     /,
 ) -> tuple[NDArray[Any], NDArray[Any], Report, dict[str, Any]]: ...
 def refit_components(
-    V: Matrix, W: Matrix, options: Options, on_progress: _OnProgress
+    V: Matrix, W: Matrix, options: Options, on_progress: _OnProgress, processes: Processes
 ) -> tuple[NDArray[Any], Report]: ...
 def select_rank(
-    V: Matrix, ranks: Sequence[int], options: Options, method: HoldOut, on_progress: _OnProgress
+    V: Matrix,
+    ranks: Sequence[int],
+    options: Options,
+    method: HoldOut,
+    on_progress: _OnProgress,
+    processes: Processes,
 ) -> RankSurvey: ...
 def read(
     path: _Path, is_double: bool, options: ReadOptions, /

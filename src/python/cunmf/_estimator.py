@@ -1,5 +1,6 @@
 """NMF and non_negative_factorization, with scikit-learn's interface."""
 
+import copy
 import math
 import warnings
 from collections.abc import Iterable
@@ -28,6 +29,7 @@ from ._options import (
     seed_of,
 )
 from ._pickling import Versioned
+from ._processes import ALONE, Processes, together
 from ._results import Factorization, Terms
 from ._spaces import Array, space_of
 
@@ -72,6 +74,9 @@ class NMF(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         Also estimate ``svd_relative_error_``.
     allow_tf32 : bool
         Let cuBLAS round float32 operands to 10 bits of mantissa.
+    communicator : mpi4py communicator or None
+        Every process then makes the same calls of ``fit`` and ``transform``, with its own rows of
+        X, and gets those rows of W and all of H. A pickle leaves the communicator out.
 
     Attributes
     ----------
@@ -110,6 +115,7 @@ class NMF(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         fixed_components: Array | int | None = None,
         svd_error: bool = False,
         allow_tf32: bool = False,
+        communicator: Any = None,
     ) -> None:
         self.n_components = n_components
         self.init = init
@@ -130,6 +136,7 @@ class NMF(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         self.fixed_components = fixed_components
         self.svd_error = svd_error
         self.allow_tf32 = allow_tf32
+        self.communicator = communicator
 
     def fit(self, X: Any, y: object = None, W: Array = None, H: Array = None) -> Self:
         """Learns the components. W and H are the start for ``init="custom"``."""
@@ -142,8 +149,12 @@ class NMF(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
 
     def transform(self, X: Any) -> Array:
         """Solves for W against the components. No row's answer depends on another row."""
+        with together(self.communicator) as processes:
+            return self._transform(X, processes)
+
+    def _transform(self, X: Any, processes: Processes) -> Array:
         check_is_fitted(self)
-        V = Input(X)
+        V = Input(X, processes=processes)
         self._check_columns(X, V, reset=False)
         H = Input(self.components_, "H", V.dtype)
         return self._solve_w(V, H, as_sklearn=self.tol == 0)[0]
@@ -170,7 +181,7 @@ class NMF(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         check_is_fitted(self)
         names = getattr(self, "feature_names_in_", None)
         return Factorization(
-            W=self.activation_totals_[None, :] if X is None else self.transform(X),
+            W=self.activation_totals_[None, :] if X is None else self._transform(X, ALONE),
             H=self.components_,
             row_labels=labels_of(X)[0],
             column_labels=None if names is None else list(names),
@@ -178,11 +189,13 @@ class NMF(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         )
 
     def _fit(self, X: Any, W: Array, H: Array) -> Array:
-        V = Input(X)
         # A fit that fails or is interrupted must leave the model as it was, names included.
         columns = NMF()
-        columns._check_columns(X, V, reset=True)
-        W, H, report, options = self._factorize(V, W, H)
+        with together(self.communicator) as processes:
+            V = Input(X, processes=processes)
+            columns._check_columns(X, V, reset=True)
+            W, H, report, options = self._factorize(V, W, H)
+            totals = processes.total("W's column sums", V.space.column_sums(W))
         self.__dict__.pop("feature_names_in_", None)
         self.__dict__.update(
             {name: seen for name, seen in vars(columns).items() if name[-1] == "_"}
@@ -197,16 +210,17 @@ class NMF(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         self.loss_history_ = report.history
         self.restart_losses_ = report.restart_losses
         self.n_dead_components_ = report.dead_components
-        self.activation_totals_ = V.space.column_sums(W)
+        self.activation_totals_ = totals
         self.device_ = report.device
         self.device_reason_ = report.device_reason
         self.seed_ = options.seed
         return W
 
     def _options(self, V: Input, n_init: object) -> _core.Options:
+        V.require_same_columns()
         options = make_options(vars(self), V.space)
         options.restarts = integer("n_init", n_init)
-        options.seed = seed_of(self.random_state, self.init)
+        options.seed = seed_of(self.random_state, self.init, V.processes)
         options.svd_error = flag("svd_error", self.svd_error)
         if flag("shuffle", self.shuffle):
             warnings.warn("shuffle has no effect: coordinates are updated in order.", stacklevel=4)
@@ -253,12 +267,15 @@ class NMF(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         W, w_view = V.output((V.shape[0], k))
         H, h_view = V.output((k, V.shape[1]))
         start_w, start_h = (factor.lend(V.space) if factor else None for factor in start)
-        with V.naming_negatives(), progress_bar(self.verbose, "fit") as show:
-            report = _core.fit(V.lend(V.space), w_view, h_view, options, start_w, start_h, show)
+        with V.naming_negatives(), progress_bar(self.verbose, "fit", V.processes) as show:
+            report = _core.fit(
+                V.lend(V.space), w_view, h_view, options, start_w, start_h, show, V.processes
+            )
         warn_about(report, options)
         return W, H, report
 
     def _solve_w(self, V: Input, H: Input, *, as_sklearn: bool) -> tuple[Array, _core.Report]:
+        V.require_same_columns()
         options = make_options(vars(self), V.space)
         shape = (V.shape[0], H.shape[0])
         if as_sklearn and self.solver != "auto" and self.missing == "error":
@@ -266,12 +283,14 @@ class NMF(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
             options.init = _core.Init.automatic
             options.fixed_components = k = H.shape[0]
             fill = math.sqrt(abs(V.mean()) / k) if self.solver == "mu" else 0
-            start = Input(np.full(shape, fill, V.dtype))
+            start = Input(np.full(shape, fill, V.dtype), processes=V.processes)
             W, _, report = self._iterate(V, k, options, start, H)
             return W, report
         W, w_view = V.output(shape)
-        with V.naming_negatives(), progress_bar(self.verbose, "transform") as show:
-            report = _core.transform(V.lend(V.space), H.lend(V.space), w_view, options, show)
+        with V.naming_negatives(), progress_bar(self.verbose, "transform", V.processes) as show:
+            report = _core.transform(
+                V.lend(V.space), H.lend(V.space), w_view, options, show, V.processes
+            )
         warn_about(report, options)
         return W, report
 
@@ -300,13 +319,20 @@ class NMF(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
+    def __sklearn_clone__(self) -> Self:
+        alone = copy.copy(self)
+        alone.communicator = None  # clone copies each parameter, and a communicator has no copy
+        twin: Self = super(NMF, alone).__sklearn_clone__()
+        twin.communicator = self.communicator
+        return twin
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         NMF.__init__(self)  # parameters newer than the pickle take their defaults
         super().__setstate__(state)
 
 
 def _starting_factor(factor: Array, name: str, V: Input) -> Input:
-    start = Input(factor, name, V.dtype)
+    start = Input(factor, name, V.dtype, V.processes)
     if start.mean() == 0:
         raise InvalidInput(f"{name} is full of zeros, and no solver can leave that start")
     return start
@@ -343,17 +369,18 @@ def non_negative_factorization(
 
     With ``update_H=False``, H is held as given and only W is solved for.
     """
-    model = NMF(n_components, n_init=n_init, fixed_components=fixed_components, **parameters)
-    V = Input(X)
-    if flag("update_H", update_H):
-        W, H, report, _ = model._factorize(V, W, H)
+    with together(parameters.get("communicator")) as processes:
+        model = NMF(n_components, n_init=n_init, fixed_components=fixed_components, **parameters)
+        V = Input(X, processes=processes)
+        if flag("update_H", update_H):
+            W, H, report, _ = model._factorize(V, W, H)
+            return W, H, report.iterations
+        if H is None:
+            raise InvalidOption("update_H=False needs H")
+        if W is not None:
+            warnings.warn("W is ignored when update_H=False.", RuntimeWarning, stacklevel=2)
+        given = _starting_factor(H, "H", V)
+        if (k := model._rank(V, given)) != given.shape[0]:
+            raise InvalidInput(f"H has {given.shape[0]} rows, but n_components is {k}")
+        W, report = model._solve_w(V, given, as_sklearn=True)
         return W, H, report.iterations
-    if H is None:
-        raise InvalidOption("update_H=False needs H")
-    if W is not None:
-        warnings.warn("W is ignored when update_H=False.", RuntimeWarning, stacklevel=2)
-    given = _starting_factor(H, "H", V)
-    if (k := model._rank(V, given)) != given.shape[0]:
-        raise InvalidInput(f"H has {given.shape[0]} rows, but n_components is {k}")
-    W, report = model._solve_w(V, given, as_sklearn=True)
-    return W, H, report.iterations

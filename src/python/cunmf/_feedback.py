@@ -8,13 +8,16 @@ from sklearn.exceptions import ConvergenceWarning
 
 from . import _core
 from ._errors import DeadComponentWarning
+from ._processes import Processes
 
 _BAR = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
 
 
 @contextmanager
-def progress_bar(verbose: object, title: str) -> Iterator[Callable[[_core.Progress], None] | None]:
-    if not verbose:
+def progress_bar(
+    verbose: object, title: str, processes: Processes
+) -> Iterator[Callable[[_core.Progress], None] | None]:
+    if not verbose or processes.rank > 0:
         yield None
         return
     from tqdm.auto import tqdm  # here, because it is slow to import and seldom needed

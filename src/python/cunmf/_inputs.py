@@ -13,6 +13,7 @@ from sklearn.utils import check_array
 from . import _core
 from ._errors import InvalidInput
 from ._pickling import Versioned
+from ._processes import ALONE, Processes
 from ._spaces import HOST, NUMPY, Array, Compressed, Space, hand_over, space_of
 
 _FLOATS = ("float64", "float32")
@@ -48,13 +49,13 @@ def labels_of(X: object) -> tuple[list[str] | None, list[str] | None]:
     return _names(getattr(X, "index", [])), _names(X.columns)
 
 
-def _checked_by_sklearn(X: Any, name: str) -> Any:
+def _checked_by_sklearn(X: Any, name: str, least_rows: int) -> Any:
     if isinstance(X, np.ma.MaskedArray):  # check_array would drop the mask
         X = np.where(np.ma.getmaskarray(X), np.nan, X.data)
     # The library checks the values in a pass that it makes anyway, and says where the fault is.
     return check_array(
         X, accept_sparse=True, dtype=[np.float64, np.float32], ensure_all_finite=False,
-        input_name=name,
+        ensure_min_samples=least_rows, input_name=name,
     )  # fmt: skip
 
 
@@ -72,15 +73,21 @@ def _is_sound_but_unsorted(parts: Compressed) -> bool:
 
 
 class Input:
-    """A matrix in float32 or float64, in the space where the caller has it."""
+    """A matrix in float32 or float64, in the space where the caller has it.
 
-    def __init__(self, X: Any, name: str = "X", dtype: str | None = None) -> None:
+    With several `processes` it is this one's rows, of which there may be none.
+    """
+
+    def __init__(
+        self, X: Any, name: str = "X", dtype: str | None = None, processes: Processes = ALONE
+    ) -> None:
+        self.processes = processes
         self._given = X
         if isinstance(X, Dataset):
             X = X.X
         self.space = space = space_of(X)
         if space is NUMPY and not scipy.sparse.issparse(X):
-            X = _checked_by_sklearn(X, name)
+            X = _checked_by_sklearn(X, name, least_rows=int(processes.size == 1))
         if len(X.shape) != 2:
             raise InvalidInput(f"{name} must be a matrix, but has shape {tuple(X.shape)}")
         self.shape: tuple[int, int] = (X.shape[0], X.shape[1])
@@ -97,9 +104,15 @@ class Input:
     def column_labels(self) -> list[str] | None:
         return labels_of(self._given)[1]
 
+    def require_same_columns(self) -> None:
+        if self.processes.size > 1:
+            self.processes.require_same("the names of X's columns", self.column_labels)
+
     def mean(self) -> float:
         with self.space.scope():
-            return float(self.space.column_sums(self.values).sum()) / max(math.prod(self.shape), 1)
+            own = [self.space.column_sums(self.values).sum(), math.prod(self.shape)]
+        total, entries = self.processes.total("mean", np.array(own, float))
+        return float(total / max(entries, 1))
 
     def _cast_parts(self, parts: Compressed | None) -> Compressed | None:
         if parts is None:
@@ -126,10 +139,13 @@ class Input:
         matrix.indptr, matrix.indices, matrix.data = offsets, indices, values
         return matrix
 
+    def on_host(self) -> "Input":
+        return self if self.space is NUMPY else Input(self.to_host(), processes=self.processes)
+
     def lend(self, reader: Space) -> _core.Matrix:
         """A view for work that runs on the reader's GPU and stream."""
         if self.space.gpu not in (HOST, reader.gpu):
-            return Input(self.to_host()).lend(reader)
+            return self.on_host().lend(reader)
         with self.space.scope():
             if self._parts is None:
                 return _core.Matrix(hand_over(self.values, reader.stream))

@@ -11,6 +11,7 @@ import numpy as np
 
 from . import _core
 from ._errors import InvalidOption
+from ._processes import Processes
 from ._spaces import HOST, Space
 
 T = TypeVar("T")
@@ -41,6 +42,7 @@ class Parameters(TypedDict, total=False):
     n_threads: int | None
     missing: MissingName
     allow_tf32: bool
+    communicator: Any
 
 
 _SOLVERS = {"auto": _core.Solver.automatic, "mu": _core.Solver.mu, "cd": _core.Solver.cd}
@@ -101,7 +103,7 @@ def threads_of(n_threads: object) -> int:
     return 0 if n_threads in (None, -1) else integer("n_threads", n_threads)
 
 
-def seed_of(random_state: object, init: object) -> int:
+def _own_seed(random_state: object, init: object) -> int:
     if isinstance(random_state, np.random.RandomState):
         return int(random_state.randint(_MOST))
     if random_state is not None:
@@ -109,6 +111,15 @@ def seed_of(random_state: object, init: object) -> int:
     # Whoever asks for a random start without a seed wants a new one each time. NumPy's global
     # generator is the host program's, so it is not drawn from.
     return secrets.randbits(32) if init in ("random", "nndsvdar") else DEFAULTS.seed
+
+
+def seed_of(random_state: object, init: object, processes: Processes) -> int:
+    """A seed that is drawn is the first process's."""
+    own = _own_seed(random_state, init)
+    first = processes.gather("seed", own)[0]
+    if isinstance(random_state, Integral) and own != first:
+        raise InvalidOption(f"random_state is {own}, but process 0 has the seed {first}")
+    return first
 
 
 def _set_device(options: _core.Options, device: object, space: Space) -> None:

@@ -1,6 +1,7 @@
-"""Pickles that open in every later release, and on a machine with no GPU."""
+"""Pickles that open in every later release, and on a machine with no GPU or MPI."""
 
-from typing import Any
+import copy
+from typing import Any, Self
 
 from ._errors import InvalidInput
 from ._spaces import on_host
@@ -10,7 +11,7 @@ _KEY = "_cunmf_format"
 
 
 class Versioned:
-    """Pickles its attributes with a format number, and its arrays as NumPy's."""
+    """Pickles its attributes with a format number, its arrays as NumPy's, and no communicator."""
 
     def __init_subclass__(cls, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)
@@ -19,7 +20,21 @@ class Versioned:
             cls.__module__ = "cunmf"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: on_host(value) for name, value in vars(self).items()} | {_KEY: FORMAT}
+        state = {name: on_host(value) for name, value in vars(self).items()}
+        state.pop("communicator", None)
+        return state | {_KEY: FORMAT}
+
+    # A copy that lost its communicator, as a pickle does, would quietly fit the local rows alone.
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = memo[id(self)] = copy.copy(self)
+        for name in vars(self).keys() - {"communicator"}:
+            vars(twin)[name] = copy.deepcopy(vars(self)[name], memo)
+        return twin
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         attributes = dict(state)

@@ -15,6 +15,7 @@ from ._feedback import progress_bar, warn_about
 from ._inputs import Input, labels_of
 from ._options import Parameters, choice, integer, make_options, real
 from ._pickling import Versioned
+from ._processes import ALONE, Processes, together
 from ._results import Factorization, Floats
 from ._spaces import NUMPY, Array, Space, space_of
 
@@ -31,7 +32,7 @@ _REPORTED = ("loss", "relative_error", "history", "iterations", "stop_reason", "
 
 
 def _prepare(
-    X: Any, n_init: int, parameters: Parameters
+    X: Any, n_init: int, parameters: Parameters, processes: Processes
 ) -> tuple[NMF, Space, Input, _core.Options]:
     """These calls read X on the host, though their fits may run on the GPU that it came from."""
     if unknown := set(parameters).difference(Parameters.__annotations__):
@@ -39,9 +40,9 @@ def _prepare(
     model = NMF(**parameters)
     if model.init == "custom":
         raise InvalidOption("init='custom' gives one start, and restarts need many")
-    V = Input(X)
+    V = Input(X, processes=processes)
     options = model._options(V, n_init)
-    return model, V.space, V if V.space is NUMPY else Input(V.to_host()), options
+    return model, V.space, V.on_host(), options
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -62,21 +63,27 @@ class ComponentPool(Versioned):
     parameters: dict[str, Any]
     like: Array
     """An empty array of the kind in which results are returned."""
+    n_processes: int = 1
+    """With more than one, X is this process's rows."""
+    communicator: Any = None
 
     def consensus(self, outlier_threshold: float = OUTLIER_THRESHOLD) -> "Consensus":
         """Drops outliers, clusters the rest, takes medians and fits W. It runs no restarts."""
-        threshold = real("outlier_threshold", outlier_threshold)
-        options = self._options()
-        W, H, report, agreement = _core.consensus(
-            Input(self.X).lend(NUMPY),
-            self.n_components,
-            self.components,
-            self.distances,
-            self.losses,
-            options,
-            threshold,
-        )
-        warn_about(report, options)
+        with together(self.communicator) as processes:
+            threshold = real("outlier_threshold", outlier_threshold)
+            processes.require_same("outlier_threshold", threshold)
+            options = self._options()
+            W, H, report, agreement = _core.consensus(
+                Input(self.X, processes=processes).lend(NUMPY),
+                self.n_components,
+                self.components,
+                self.distances,
+                self.losses,
+                options,
+                threshold,
+                processes,
+            )
+            warn_about(report, options)
         space = space_of(self.like)
         return Consensus(
             W=space.from_numpy(W),
@@ -119,14 +126,19 @@ class Consensus(Factorization):
 
     def refit(self, X: Any) -> Array:
         """H for other columns of the same rows, such as every gene, with W held fixed."""
+        if self.pool.n_processes > 1:
+            raise InvalidOption(
+                "refit needs all the rows, and this consensus holds one process's. Gather X and W, "
+                "and call non_negative_factorization(X.T, H=W.T, update_H=False)"
+            )
         rows = labels_of(X)[0]
         if rows and self.row_labels and rows != self.row_labels:
             raise InvalidInput("X's rows are not those of the consensus, in the same order")
-        model, space, V, _ = _prepare(X, 1, self.pool.parameters)  # type: ignore[arg-type]
+        model, space, V, _ = _prepare(X, 1, self.pool.parameters, ALONE)  # type: ignore[arg-type]
         options = self.pool._options()
         W = Input(self.W, "W", V.dtype)
-        with progress_bar(model.verbose, "refit") as show:
-            H, report = _core.refit_components(V.lend(NUMPY), W.lend(NUMPY), options, show)
+        with progress_bar(model.verbose, "refit", ALONE) as show:
+            H, report = _core.refit_components(V.lend(NUMPY), W.lend(NUMPY), options, show, ALONE)
         warn_about(report, options)
         return space.from_numpy(H)
 
@@ -135,10 +147,13 @@ def pool_components(
     X: Any, n_components: int, *, n_init: int = RESTARTS, **parameters: Unpack[Parameters]
 ) -> ComponentPool:
     """Runs the restarts of a consensus. The keywords are those of NMF."""
-    k = integer("n_components", n_components)
-    model, space, V, options = _prepare(X, n_init, parameters)
-    with progress_bar(model.verbose, "restarts") as show:
-        components, distances, losses = _core.pool_components(V.lend(NUMPY), k, options, show)
+    with together(parameters.pop("communicator", None)) as processes:
+        k = integer("n_components", n_components)
+        model, space, V, options = _prepare(X, n_init, parameters, processes)
+        with progress_bar(model.verbose, "restarts", processes) as show:
+            components, distances, losses = _core.pool_components(
+                V.lend(NUMPY), k, options, show, processes
+            )
     row_labels, column_labels = labels_of(X)
     return ComponentPool(
         n_components=k,
@@ -150,6 +165,8 @@ def pool_components(
         column_labels=column_labels,
         parameters={**parameters, "random_state": options.seed},
         like=space.from_numpy(np.empty(0, np.float32)),
+        n_processes=processes.size,
+        communicator=processes.communicator,
     )
 
 
@@ -166,7 +183,8 @@ def consensus(
     The keywords are those of NMF. If the threshold leaves too few components, the error's `pool`
     attribute holds the restarts.
     """
-    real("outlier_threshold", outlier_threshold)
+    with together(parameters.get("communicator")):
+        real("outlier_threshold", outlier_threshold)
     pool = pool_components(X, n_components, n_init=n_init, **parameters)
     try:
         return pool.consensus(outlier_threshold)
@@ -212,20 +230,23 @@ def select_rank(
     """Recommends a rank by the error on held-out data. The keywords are those of NMF.
 
     "auto" thins counts and fits KL, and holds out blocks of other data. Pass counts unweighted.
+    With a communicator, every process passes the whole of X and tries a share of the ranks.
     """
-    if not isinstance(ranks, Iterable):
-        raise InvalidOption(f"ranks must be several ranks, such as range(2, 21); got {ranks!r}")
-    wanted = [integer("each of ranks", k) for k in ranks]
-    hold_out = choice("method", method, _HOLD_OUTS)
-    model, _, V, options = _prepare(X, n_init, parameters)
-    with progress_bar(model.verbose, "ranks") as show:
-        survey = _core.select_rank(V.lend(NUMPY), wanted, options, hold_out, show)
-    if survey.at_edge:
-        warnings.warn(
-            f"The best rank, {survey.best}, is at the edge of those tried. Widen the range.",
-            RankAtEdgeWarning,
-            stacklevel=2,
-        )
+    with together(parameters.get("communicator")) as processes:
+        if not isinstance(ranks, Iterable):
+            raise InvalidOption(f"ranks must be several ranks, such as range(2, 21); got {ranks!r}")
+        wanted = [integer("each of ranks", k) for k in ranks]
+        hold_out = choice("method", method, _HOLD_OUTS)
+        model, _, V, options = _prepare(X, n_init, parameters, processes)
+        processes.require_same("ranks, n_init or method", (wanted, options.restarts, method))
+        with progress_bar(model.verbose, "ranks", processes) as show:
+            survey = _core.select_rank(V.lend(NUMPY), wanted, options, hold_out, show, processes)
+        if survey.at_edge:
+            warnings.warn(
+                f"The best rank, {survey.best}, is at the edge of those tried. Widen the range.",
+                RankAtEdgeWarning,
+                stacklevel=2,
+            )
     return RankSurvey(
         best=survey.best,
         plateau=(survey.plateau_first, survey.plateau_last),
