@@ -11,6 +11,7 @@ from sklearn.utils.validation import validate_data
 import cunmf
 from cunmf import _core
 from cunmf._inputs import Input
+from cunmf._processes import ALONE
 
 
 def median_microseconds(calls: list[Callable[[], object]], rounds: int = 3000) -> list[float]:
@@ -32,7 +33,7 @@ def measure(name: str, X: object) -> None:
     whole, library, validation = median_microseconds(
         [
             lambda: model.fit_transform(X),
-            lambda: _core.fit(*views, options, None, None, None),
+            lambda: _core.fit(*views, options, None, None, None, ALONE),
             lambda: validate_data(model, X, accept_sparse=True, dtype=[np.float64, np.float32]),
         ]
     )
