@@ -19,6 +19,7 @@ import cunmf
 WORLD = MPI.COMM_WORLD.Dup()  # unlike COMM_WORLD, it can be neither copied nor pickled
 CUTS = {1: [0, 30], 2: [0, 11, 30], 3: [0, 19, 19, 30], 5: [0, 0, 1, 12, 23, 30]}[WORLD.size]
 OWN = slice(*CUTS[WORLD.rank : WORLD.rank + 2])
+WIDE = np.random.default_rng(2).random((30, 333))  # every rank updates some of H's columns
 EXACT = {"tol": 0, "max_iter": 20, "device": "cpu"}
 
 
@@ -29,6 +30,7 @@ def assert_rows(own, whole, within=1e-9):
 def fits():
     for X, parameters, within in [
         (C, {}, 1e-9),
+        (WIDE, {"solver": "cd"}, 1e-9),
         (S, {"solver": "cd", "alpha_W": 0.01}, 1e-9),
         (S, {"solver": "mu", "beta_loss": 1, "init": "random", "random_state": 3}, 1e-9),
         (C, {"solver": "mu", "n_init": 3}, 1e-9),
