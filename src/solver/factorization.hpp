@@ -57,6 +57,9 @@ class Factorization {
   // Losses in the caller's scale, as Report::history has them.
   std::vector<double> history(const FitState& state, int fit = 0);
   [[nodiscard]] double reported_loss(double divergence) const;
+  [[nodiscard]] double reported_objective(double objective) const {
+    return reported_loss(objective) / (options_.beta == frobenius ? 2 : 1);
+  }
   // Sets the report's loss, objective, relative error and dead components. One fit only.
   void measure(const FitState& state, Report& report);
 

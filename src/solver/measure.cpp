@@ -121,7 +121,7 @@ void Factorization<T>::measure(const FitState& state, Report& report) {
       options_.beta == frobenius ? squares / 2 : std::max(0.0, w[total_divergence]);
 
   report.loss = reported_loss(divergence);
-  report.objective = reported_loss(divergence + penalty) / (options_.beta == frobenius ? 2 : 1);
+  report.objective = reported_objective(divergence + penalty);
   report.relative_error = v.squares > 0 ? std::sqrt(squares / v.squares) : (squares > 0 ? 1 : 0);
   report.history.push_back(report.loss);
   report.dead_components = 0;

@@ -93,6 +93,8 @@ class BestFit {
     backend_.copy_matrix(Ht_.columns(0, k_), factors.factor(Side::h, fit), 1);
   }
 
+  [[nodiscard]] const FitState& state() const { return state_; }
+
   void restore(Factorization<T>& factors) {
     backend_.copy_matrix(factors.factor(Side::w), W_.columns(0, k_), 1);
     backend_.copy_matrix(factors.factor(Side::h), Ht_.columns(0, k_), 1);
@@ -179,6 +181,36 @@ FitState run_rows(Factorization<T>& factors, Executor& executor, const Options& 
   return state;
 }
 
+// Ending as transform() does makes the two agree on the training rows. But where components are
+// nearly alike, or the loss is not convex in W, a solve from nothing can fall short of the
+// iterations' own W, which is then kept. `iterated` is the objective that they reached.
+template <class T>
+void end_by_rows(Problem<T>& problem, Factorization<T>& factors, const Options& options,
+                 double iterated, Ticker& ticker, Report& report) {
+  Backend<T>& backend = problem.backend();
+  const DenseView<T> W = factors.factor(Side::w);
+  const auto copy_of_w = [&] {
+    TallBuffer<T> copy(backend, W.rows, factors.k());
+    backend.copy_matrix(copy.columns(0, W.cols), W, 1);
+    return copy;
+  };
+  const TallBuffer<T> iterated_w = copy_of_w();
+  Report kept = report;
+  factors.measure(run_rows(factors, backend, options, ticker), report);
+  constexpr double margin = 1.001;
+  if (report.objective <= margin * iterated) return;
+
+  // Near an exact fit `iterated` is only rounding, so that W is measured too.
+  const TallBuffer<T> solved_w = copy_of_w();
+  backend.copy_matrix(W, iterated_w.columns(0, W.cols), 1);
+  factors.measure({}, kept);
+  if (report.objective > margin * kept.objective) {
+    report = kept;
+  } else {
+    backend.copy_matrix(W, solved_w.columns(0, W.cols), 1);
+  }
+}
+
 }  // namespace
 
 StopReason stop_reason(FitStatus status) {
@@ -208,12 +240,12 @@ Report solve(Problem<T>& problem, int k, const Options& options, const Start<T>&
   };
 
   std::unique_ptr<Factorization<T>> factors;
-  FitState state;
   if (solves_rows_only(start, k, options)) {
     factors = single_fit();
     starter.fill(*factors, 0, 0, ticker);
     factors->begin();
-    state = run_rows(*factors, backend, options, ticker);
+    const FitState state = run_rows(*factors, backend, options, ticker);
+    factors->measure(state, report);
     report.iterations = state.iterations;
     report.stop_reason = stop_reason(state.status);
   } else {
@@ -228,13 +260,14 @@ Report solve(Problem<T>& problem, int k, const Options& options, const Start<T>&
       factors = single_fit();
       best.restore(*factors);
     }
-    // Ending as transform() does makes the two agree on the training rows.
-    const bool ends_by_rows =
-        options.solver == Solver::automatic && report.iterations > 0 && !ticker.cancelled();
-    state = ends_by_rows ? run_rows(*factors, backend, options, ticker) : factors->poll().front();
+    if (options.solver == Solver::automatic && report.iterations > 0 && !ticker.cancelled()) {
+      end_by_rows(problem, *factors, options, factors->reported_objective(best.state().objective),
+                  ticker, report);
+    } else {
+      factors->measure(factors->poll().front(), report);
+    }
   }
 
-  factors->measure(state, report);
   if (report.restart_losses.empty()) report.restart_losses.resize(1);
   report.restart_losses[report.best_restart] = report.loss;
   if (options.svd_error && !ticker.cancelled()) {

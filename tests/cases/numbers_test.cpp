@@ -165,6 +165,23 @@ TEST_P(EveryBackEnd, TransformRepeatsTheFitRowByRow) {
   }
 }
 
+TEST_P(EveryBackEnd, TheLastSolveGivesNothingBackWhereComponentsAreAlike) {
+  Matrix bumps(6, 40);
+  for (Index i = 0; i < 240; ++i) {
+    const Index component = i / 40;
+    bumps.values[i] = std::exp(-std::pow((i % 40 - 4.0 * component - 10) / 15, 2));
+  }
+  const Matrix W = random_matrix(20, 6, 1);
+  const Matrix V = product(W, bumps);
+  for (const double beta : {frobenius, kullback_leibler}) {
+    if (is_simulated() && beta != frobenius) continue;
+    const auto result = fit_as(dense64, V, 6, options(Solver::automatic, beta), W, bumps);
+    EXPECT_LT(relative_error(V, result), 1e-6) << "beta " << beta;
+    EXPECT_NEAR(result.relative_error, relative_error(V, result), 1e-9);
+    EXPECT_EQ(std::ssize(result.history), result.iterations + 1);
+  }
+}
+
 TEST_P(EveryBackEnd, KlIgnoresATermThatTrainingNeverSaw) {
   Matrix H = random_matrix(3, 20, 1);
   for (Index j = 0; j < 3; ++j) H(j, 9) = 0;
