@@ -1,5 +1,7 @@
 // Whole iterations and single kernels on the CPU, in float32. Each line gives the bytes and flops
 // that the step needs, and its time as a multiple of the least that the ceilings allow.
+#include <malloc.h>
+
 #include <algorithm>
 #include <chrono>
 #include <functional>
@@ -175,6 +177,24 @@ void moments(benchmark::State& state) {
   measure(state, {0, 4 * rows * k, rows * k * k}, [&] { factors.begin(); });
 }
 
+// Documents are added while the vocabulary stays, as when a corpus grows.
+void growth(benchmark::State& state) {
+  const Index millions = state.range(0);
+  const SparseMatrix<float> corpus =
+      make_corpus({4'300 * millions, 102'660, 1'000'000 * millions, 50});
+  const auto held = [] { return static_cast<double>(mallinfo2().uordblks + mallinfo2().hblkhd); };
+  const double before = held();
+  Plan<float> plan(corpus.view(), 32,
+                   {.solver = Solver::mu,
+                    .init = Init::random,
+                    .max_iterations = 100'000,
+                    .tolerance = 0,
+                    .device = Device::cpu});
+  state.counters["workspace_MB"] = (held() - before) / 1e6;
+  const Cost pass = product_cost(corpus.view(), 32);
+  measure(state, pass + pass + rule_cost(corpus.view(), 32, frobenius), [&] { plan.enqueue(1); });
+}
+
 template <class... Arguments>
 void add(const std::string& name, const std::vector<int>& ranks,
          void (*run)(benchmark::State&, Arguments...),
@@ -202,6 +222,10 @@ int main(int argc, char** argv) {
   }
   add("iteration/is/dense", {8, 32}, iteration, "dense", Solver::mu, itakura_saito);
   add("kernel/gram/20news", {10, 32, 100}, moments);
+
+  auto* sizes = benchmark::RegisterBenchmark("growth/mu/k:32", growth)->ArgName("millions");
+  sizes->Unit(benchmark::kMillisecond)->UseRealTime()->Iterations(10);
+  for (const int millions : {1, 3, 10, 30, 100}) sizes->Arg(millions);
 
   const SystemInfo system = system_info();
   benchmark::AddCustomContext(

@@ -1,6 +1,9 @@
 """cunmf's CPU path beside scikit-learn, both from Python, on the same threads and precision."""
 
 import argparse
+import ctypes
+import os
+import sys
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -174,10 +177,23 @@ def square_gemm_rate() -> float:
     return 2 * 2048**3 / timed(lambda: A @ A)[0] / 1e9
 
 
+def keep_to_avx2() -> None:
+    """OpenBLAS and NumPy choose their kernels as they load, so the script starts again."""
+    settings = {"OPENBLAS_CORETYPE": "Haswell", "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL"}
+    if "NPY_DISABLE_CPU_FEATURES" not in os.environ:
+        os.execve(sys.executable, [sys.executable, *sys.argv], os.environ | settings)
+    highway_avx3 = 1 << 8
+    ctypes.CDLL("libhwy.so.1")["_ZN3hwy14DisableTargetsEl"](ctypes.c_int64(highway_avx3))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", nargs="*", help=f"any of {', '.join(WORK)}; by default all")
-    chosen = parser.parse_args().work or list(WORK)
+    parser.add_argument("--avx2", action="store_true", help="keep both libraries from AVX-512")
+    arguments = parser.parse_args()
+    if arguments.avx2:
+        keep_to_avx2()
+    chosen = arguments.work or list(WORK)
     if unknown := set(chosen).difference(WORK):
         parser.error(f"unknown work: {', '.join(unknown)}")
     began = time.perf_counter()

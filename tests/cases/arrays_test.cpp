@@ -1,5 +1,10 @@
 // The forms that a caller's arrays come in, and plans over them.
+#include <malloc.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <cstdlib>
 
 #include "support.hpp"
 
@@ -98,6 +103,70 @@ TEST(Options, OutOfRangeOrInConflictAreRefusedByName) {
   const Matrix V = counts();
   EXPECT_REFUSED(InvalidOption, fit(V.view().on_device(), 3, {.device = Device::cpu}),
                  "device memory");
+}
+
+TEST(Workspace, IsAtMostTheTransposeAndFourCopiesOfTheFactors) {
+#ifdef __SANITIZE_ADDRESS__
+  GTEST_SKIP() << "AddressSanitizer replaces the allocator that this asks";
+#endif
+  constexpr Index rows = 150'000;
+  constexpr Index k = 32;
+  SparseMatrix<float> V{rows, rows, {0}};
+  for (Index entry = 0; entry < 5 * rows; ++entry) {
+    V.indices.push_back(static_cast<std::int32_t>(entry % 5 * (rows / 5) + entry / 25));
+    V.values.push_back(1);
+    if (entry % 5 == 4) V.offsets.push_back(entry + 1);
+  }
+  const auto held = [] { return static_cast<Index>(mallinfo2().uordblks + mallinfo2().hblkhd); };
+  const Index factors = 2 * rows * k * 4;
+  for (const Solver solver : {Solver::mu, Solver::automatic}) {
+    const Index before = held();
+    const Plan<float> plan(V.view(), k,
+                           {.solver = solver, .init = Init::random, .device = Device::cpu});
+    EXPECT_GT(held() - before, factors);
+    EXPECT_LT(held() - before, 8 * (5 * rows + rows) + 4 * factors);
+  }
+}
+
+// `count` copies of a block, end to end, that take the memory of one.
+template <class T>
+std::shared_ptr<T> repeated(const std::vector<T>& block, Index count) {
+  const std::size_t bytes = block.size() * sizeof(T);
+  const int file = memfd_create("block", 0);
+  EXPECT_EQ(write(file, block.data(), bytes), static_cast<ssize_t>(bytes));
+  auto* all = static_cast<char*>(
+      mmap(nullptr, bytes * count, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  for (Index copy = 0; copy < count; ++copy) {
+    EXPECT_NE(mmap(all + copy * bytes, bytes, PROT_READ, MAP_SHARED | MAP_FIXED, file, 0),
+              MAP_FAILED);
+  }
+  close(file);
+  return {reinterpret_cast<T*>(all), [=](T* first) { munmap(first, bytes * count); }};
+}
+
+TEST(Cpu, FitsMoreThanTwoToTheThirtyOneEntries) {
+  if (std::getenv("CUNMF_LARGE") == nullptr)
+    GTEST_SKIP() << "needs 18 GB; set CUNMF_LARGE to run it";
+  // Rank one: row i is 1 + i mod 256 times column j's 1 + j mod 3.
+  constexpr Index cols = 4096;
+  constexpr Index period = 256;
+  constexpr Index rows = (Index{1} << 31) / cols + 4 * period;
+  std::vector<std::int32_t> indices(period * cols);
+  std::vector<float> values(period * cols);
+  for (Index entry = 0; entry < period * cols; ++entry) {
+    const Index row = entry / cols;
+    indices[entry] = static_cast<std::int32_t>(entry % cols);
+    values[entry] = static_cast<float>((1 + row) * (1 + entry % cols % 3));
+  }
+  std::vector<Index> offsets(rows + 1);
+  for (Index row = 0; row <= rows; ++row) offsets[row] = row * cols;
+  const auto all_indices = repeated(indices, rows / period);
+  const auto all_values = repeated(values, rows / period);
+  const auto result =
+      fit(csr(rows, cols, rows * cols, offsets.data(), all_indices.get(), all_values.get()), 1,
+          {.solver = Solver::mu, .init = Init::random, .max_iterations = 2, .device = Device::cpu});
+  EXPECT_LT(result.relative_error, 1e-4);
+  EXPECT_NEAR(result.W(rows - 1, 0) * result.H(0, cols - 2), 256 * 3, 0.1);
 }
 
 Result<double> read_out(Plan<double>& plan, Index rows, Index cols, Index k) {
