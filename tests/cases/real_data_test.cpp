@@ -2,23 +2,13 @@
 #include <cstdlib>
 #include <filesystem>
 #include <map>
-#include <random>
 
+#include "dyadic.hpp"
 #include "io/read.hpp"
 #include "support.hpp"
 
 namespace cunmf::test {
 namespace {
-
-// The float32 bound does not hold from every start. An entry that underflows stays zero, where in
-// float64 it may grow back: from random_matrix's seeds 1 and 2, the CPU is 7e-4 off on 20news.
-template <class T>
-DenseMatrix<T> random_start(Index rows, Index cols, unsigned seed) {
-  std::mt19937 random(seed);
-  DenseMatrix<T> start(rows, cols);
-  for (T& value : start.values) value = static_cast<T>(random() % 4096 + 1) / 4096;
-  return start;
-}
 
 template <class T>
 double loss_of(const std::filesystem::path& path, bool slice, const Options& options) {
@@ -27,8 +17,8 @@ double loss_of(const std::filesystem::path& path, bool slice, const Options& opt
   if (slice) V.rows = 40;
   if (V.is_sparse()) V.stored = V.offsets[V.rows];
   const Index k = slice ? 4 : 20;
-  const DenseMatrix<T> W = random_start<T>(V.rows, k, 1);
-  const DenseMatrix<T> H = random_start<T>(k, V.cols, 2);
+  const DenseMatrix<T> W = dyadic::random_matrix<T>(V.rows, k, 1);
+  const DenseMatrix<T> H = dyadic::random_matrix<T>(k, V.cols, 2);
   return fit(V, k, options, {W.view(), H.view()}).loss;
 }
 
@@ -40,6 +30,9 @@ double reference_loss(const std::filesystem::path& path, bool slice, Options opt
   return entry->second;
 }
 
+// The float32 bound does not hold from every start. An entry that underflows stays zero, where in
+// float64 it may grow back: from test::random_matrix's seeds 1 and 2, the CPU is 7e-4 off on
+// 20news.
 TEST_P(EveryBackEnd, RealMatricesGiveTheReferencesLossAfterFiftyIterations) {
   if (is_reference()) GTEST_SKIP() << "the reference is what the others are compared with";
   if (GetParam().name == std::string("cpu_baseline")) {

@@ -11,6 +11,7 @@
 #include <cunmf/cunmf.hpp>
 
 #include "cuda/context.hpp"
+#include "tests/cases/dyadic.hpp"
 
 namespace cunmf::gpu {
 
@@ -38,14 +39,7 @@ double relative_difference(const std::vector<Actual>& actual,
   return difference == 0 ? 0 : difference / largest;
 }
 
-// Entries in (0, 1] that are the same in float and double.
-template <class T>
-DenseMatrix<T> random_matrix(Index rows, Index cols, unsigned seed) {
-  std::mt19937 random(seed);
-  DenseMatrix<T> matrix(rows, cols);
-  for (T& value : matrix.values) value = static_cast<T>(random() % 4096 + 1) / 4096;
-  return matrix;
-}
+using dyadic::random_matrix;
 
 // Like text: the first rows and columns are full, later ones thin out, and one of each is empty.
 template <class T>
