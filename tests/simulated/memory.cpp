@@ -33,6 +33,7 @@ std::size_t memory_bytes = std::size_t{4} << 30U;
 int open_accesses = 0;
 
 void set_reachable(const Allocations::value_type& entry, bool reachable) {
+  // NOLINTNEXTLINE(bugprone-branch-clone): both macros are empty without AddressSanitizer
   if (reachable || entry.second.managed) {
     ASAN_UNPOISON_MEMORY_REGION(entry.first, entry.second.bytes);
   } else {
