@@ -33,8 +33,11 @@ def label(name: str, k: int, dtype: str = "float32") -> str:
     return f"{name} k={k}" + ("" if dtype == "float32" else " f64")
 
 
-def per_iteration(model: Any, X: Any, k: int, seconds: float = 0.35) -> float:
-    """The difference between a long run and a short one, so that set-up is left out."""
+def per_iteration(*models: Any, X: Any, k: int) -> list[float]:
+    """The difference between each model's quickest long run and its quickest short one.
+
+    That leaves set-up out. The models take turns, so a slow spell does not fall on one alone.
+    """
     random = np.random.default_rng(0)
     level = np.sqrt(X.mean() / k)
     W, H = (
@@ -42,24 +45,28 @@ def per_iteration(model: Any, X: Any, k: int, seconds: float = 0.35) -> float:
         for shape in ((X.shape[0], k), (k, X.shape[1]))
     )
 
-    def run(iterations: int) -> float:
+    def run(model: Any, iterations: int) -> float:
         model.set_params(n_components=k, init="custom", solver="mu", tol=0, max_iter=iterations)
-        return timed(lambda: model.fit(X, W=W.copy(), H=H.copy()), seconds)[0]
+        return timed(lambda: model.fit(X, W=W.copy(), H=H.copy()), 0.25)[0]
 
-    short = run(1)
-    extra = int(np.clip(5 * seconds / short, 5, 60))
-    # Set-up must be the smaller part, or its noise would swamp the difference.
-    while (long := run(1 + extra)) < 2 * short:
-        extra *= 2
-    return (long - short) / extra
+    extras = [int(np.clip(1.5 / run(model, 1), 6, 60)) for model in models]
+    turns = [
+        [
+            (run(model, 1), run(model, 1 + extra))
+            for model, extra in zip(models, extras, strict=True)
+        ]
+        for _ in range(3)
+    ]
+    short, long = np.min(turns, axis=0).T
+    return list((long - short) / extras)
 
 
 def iterations(beta: float, *cases: tuple[str, int, str]) -> Iterator[Row]:
     for name, k, dtype in cases:
         if available(name):
             X = load(name, dtype, tfidf=beta == 2 and name == TEXT)
-            peer = per_iteration(NMF(beta_loss=beta), X, k)
-            ours = per_iteration(cunmf.NMF(beta_loss=beta, device="cpu"), X, k)
+            models = NMF(beta_loss=beta), cunmf.NMF(beta_loss=beta, device="cpu")
+            peer, ours = per_iteration(*models, X=X, k=k)
             dense = beta == 2 and isinstance(X, np.ndarray)
             remark = f"{4 * X.size * k / ours / 1e9:.0f} GFLOP/s" if dense else ""
             yield label(name, k, dtype), peer, ours, remark
@@ -116,7 +123,7 @@ def threads() -> Iterator[Row]:
         models = (cunmf.NMF(beta_loss=beta, device="cpu", n_threads=count) for count in (1, 2))
         yield (
             f"{label(name, k)} beta={beta}",
-            *(per_iteration(m, load(name), k) for m in models),
+            *per_iteration(*models, X=load(name), k=k),
             "",
         )
 

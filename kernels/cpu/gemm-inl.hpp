@@ -38,7 +38,7 @@ class Prefetcher {
   int offset_ = 0;
 };
 
-inline constexpr int depth_per_prefetch = 8;
+inline constexpr int depth_per_prefetch = 4;
 
 template <class T, int rows, int vectors>
 HWY_NOINLINE void gemm_block(const Gemm<T>& product, Index row, Index col, Prefetcher* prefetcher) {

@@ -101,6 +101,15 @@ Lookahead lookahead_for(const Operand<T>& V, const Piece& piece) {
           (along_depth ? piece.depth : piece.rows) * int{sizeof(T)}};
 }
 
+// Takes the first `runs` runs off the look-ahead.
+Lookahead take_runs(Lookahead& ahead, int runs) {
+  Lookahead taken = ahead;
+  taken.runs = std::min(runs, ahead.runs);
+  ahead.runs -= taken.runs;
+  if (ahead.runs > 0) ahead.first += taken.runs * ahead.pitch;
+  return taken;
+}
+
 // sums (components × tile) += G[col.., first..]ᵀ · weights (depth × span)
 template <class T>
 void add_weighted(const Pass<T>& pass, Index col, int first, int components, const T* weights,
@@ -120,6 +129,8 @@ void add_entries(const Pass<T>& pass, const Block<T>& block, int tile, const Pie
   static_assert(half_depth * R <= max_terms);
   const FactorShape& shape = pass.shape;
   const Index at = tile * pass.tile_size();
+  const int share =
+      static_cast<int>(divide_up(ahead.runs, (pass.has_numerator ? 4 : 2) * shape.fits));
   T* model = scratch;
   T* weights = scratch + half_depth * R;
   for (int p = 0; p < piece.depth; p += half_depth) {
@@ -128,12 +139,12 @@ void add_entries(const Pass<T>& pass, const Block<T>& block, int tile, const Pie
       const int first = fit * shape.stride;
       pass.kernels->gemm({pass.fixed + (piece.col + p) * shape.width + first, shape.width, 1,
                           block.factor + at + first * R, R, model, span, depth, span, shape.k,
-                          false, std::exchange(ahead, {})});
+                          false, take_runs(ahead, share)});
       block.divergence[fit * block.divergence_pitch] +=
           pass.kernels->terms(panel + p * span, model, weights, depth * span, pass.terms);
       if (pass.has_numerator) {
         add_weighted(pass, piece.col + p, first, shape.k, weights, span, depth, span,
-                     block.numerator + at);
+                     block.numerator + at, take_runs(ahead, share));
       }
       if (pass.has_denominator) {
         add_weighted(pass, piece.col + p, first, shape.k, model, span, depth, span,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 namespace cunmf::cpu {
 namespace {
@@ -208,14 +209,21 @@ void Stepper<T>::update_tile(const HalfStep<T>& step, const Pass<T>& pass, Index
   // Only the blocks that reach the upper triangle. A fit's last vector may run on into columns
   // that are not its own; those sums are never read.
   const int block_cols = 2 * kernels_.lanes;
+  // The next tile's rows come in meanwhile, since this is all arithmetic.
+  Lookahead next_tile;
+  if (pass.rows_in(tile + 1) > 0) {
+    next_tile = {reinterpret_cast<const char*>(rows + pass.tile_size()), 0, 1,
+                 static_cast<int>(pass.tile_size() * sizeof(T))};
+  }
   for (int fit = 0; fit < shape_.fits; ++fit) {
-    for (int col = 0; is_running(step, fit) && col < shape_.k; col += block_cols) {
+    for (int col = (shape_.k - 1) / block_cols * block_cols; is_running(step, fit) && col >= 0;
+         col -= block_cols) {
       const int first = fit * shape_.stride;
       kernels_.gemm({own.factor + first * R, R, 1, rows + first + col, shape_.width,
                      own.gram + fit * shape_.k * gram_pitch_ + col, gram_pitch_,
                      std::min(shape_.k, col + block_cols),
                      std::min(block_cols, static_cast<int>(gram_pitch_) - col), pass.rows_in(tile),
-                     true});
+                     true, std::exchange(next_tile, {})});
     }
   }
 }
