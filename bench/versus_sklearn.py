@@ -49,7 +49,14 @@ def per_iteration(*models: Any, X: Any, k: int) -> list[float]:
         model.set_params(n_components=k, init="custom", solver="mu", tol=0, max_iter=iterations)
         return timed(lambda: model.fit(X, W=W.copy(), H=H.copy()), 0.25)[0]
 
-    extras = [int(np.clip(1.5 / run(model, 1), 6, 60)) for model in models]
+    def enough(model: Any) -> int:
+        """Set-up must be the smaller part of a long run, or its noise would swamp the rest."""
+        short, extra = min(run(model, 1), run(model, 1)), 8
+        while run(model, 1 + extra) < max(4 * short, 0.1):
+            extra *= 2
+        return extra
+
+    extras = [enough(model) for model in models]
     turns = [
         [
             (run(model, 1), run(model, 1 + extra))
