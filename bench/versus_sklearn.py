@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import sklearn
@@ -19,8 +20,7 @@ from common import (
     time_to_error,
     timed,
 )
-from sklearn.decomposition import NMF
-from sklearn.decomposition._nmf import _initialize_nmf
+from sklearn.decomposition import NMF, _nmf
 
 import cunmf
 
@@ -34,10 +34,7 @@ def label(name: str, k: int, dtype: str = "float32") -> str:
 
 
 def per_iteration(*models: Any, X: Any, k: int) -> list[float]:
-    """The difference between each model's quickest long run and its quickest short one.
-
-    That leaves set-up out. The models take turns, so a slow spell does not fall on one alone.
-    """
+    """Each model's time for one iteration, at best of three turns, with set-up left out."""
     random = np.random.default_rng(0)
     level = np.sqrt(X.mean() / k)
     W, H = (
@@ -45,27 +42,30 @@ def per_iteration(*models: Any, X: Any, k: int) -> list[float]:
         for shape in ((X.shape[0], k), (k, X.shape[1]))
     )
 
-    def run(model: Any, iterations: int) -> float:
+    def fit(model: Any, iterations: int) -> None:
         model.set_params(n_components=k, init="custom", solver="mu", tol=0, max_iter=iterations)
-        return timed(lambda: model.fit(X, W=W.copy(), H=H.copy()), 0.25)[0]
+        model.fit(X, W=W.copy(), H=H.copy())
 
-    def enough(model: Any) -> int:
-        """Set-up must be the smaller part of a long run, or its noise would swamp the rest."""
-        short, extra = min(run(model, 1), run(model, 1)), 8
-        while run(model, 1 + extra) < max(4 * short, 0.1):
-            extra *= 2
-        return extra
+    def between_updates(model: Any) -> float:
+        """scikit-learn's set-up forms WH, and varies by more than many iterations take."""
+        stamps, update = [], _nmf._multiplicative_update_w
 
-    extras = [enough(model) for model in models]
-    turns = [
-        [
-            (run(model, 1), run(model, 1 + extra))
-            for model, extra in zip(models, extras, strict=True)
-        ]
-        for _ in range(3)
-    ]
-    short, long = np.min(turns, axis=0).T
-    return list((long - short) / extras)
+        def stamped(*arguments: Any, **keywords: Any) -> Any:
+            stamps.append(time.perf_counter())
+            return update(*arguments, **keywords)
+
+        with patch.object(_nmf, "_multiplicative_update_w", stamped):
+            fit(model, 10)
+        return float(np.median(np.diff(stamps)))
+
+    def long_less_short(model: Any) -> float:
+        short = timed(lambda: fit(model, 1), 0.1)[0]
+        return (timed(lambda: fit(model, 31), 0.2)[0] - short) / 30
+
+    def turn(model: Any) -> float:
+        return between_updates(model) if isinstance(model, NMF) else long_less_short(model)
+
+    return list(np.min([[turn(model) for model in models] for _ in range(3)], axis=0))
 
 
 def iterations(beta: float, *cases: tuple[str, int, str]) -> Iterator[Row]:
@@ -102,7 +102,7 @@ def fitted_cases() -> Iterator[tuple[str, Any, int]]:
 
 def svd_starts() -> Iterator[Row]:
     for name, X, k in fitted_cases():
-        peer, _ = timed(lambda X=X, k=k: _initialize_nmf(X, k, "nndsvd", random_state=0))
+        peer, _ = timed(lambda X=X, k=k: _nmf._initialize_nmf(X, k, "nndsvd", random_state=0))
         ours = cunmf.NMF(k, init="nndsvd", solver="cd", max_iter=1, device="cpu")
         yield name, peer, timed(lambda ours=ours, X=X: ours.fit(X))[0], "ours with one iteration"
 
