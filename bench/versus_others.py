@@ -111,7 +111,7 @@ def main() -> None:
         for peer in peers:
             try:
                 seconds, W, H = PEERS[peer](X, k)
-            except (ImportError, MemoryError, RuntimeError, TypeError) as error:
+            except (AttributeError, ImportError, MemoryError, RuntimeError, TypeError) as error:
                 print(f"  {peer:14} did not run: {str(error)[:200]}")
                 continue
             goal = relative_error(X, W, H)
