@@ -34,6 +34,23 @@ enum class Accumulation {
   entries,
 };
 
+// How Accumulation::entries goes for one loss.
+struct EntriesMethod {
+  bool tiled;             // all of WH is formed, and not only V's stored entries
+  bool has_background;    // absent entries are zeros whose terms come from G's totals
+  bool has_denominator;   // a denominator is accumulated
+  bool adds_column_sums;  // G's column sums are part of the denominator
+
+  EntriesMethod(bool sparse, double beta, Missing missing) {
+    const bool absent_are_zeros = sparse && missing != Missing::ignore_absent;
+    const bool kl = loss_kind(beta) == LossKind::kullback_leibler;
+    has_background = absent_are_zeros && (kl || loss_kind(beta) == LossKind::frobenius);
+    tiled = !sparse || (absent_are_zeros && !has_background);
+    has_denominator = !(kl && missing == Missing::error);
+    adds_column_sums = kl && (has_background || !has_denominator);
+  }
+};
+
 // Across processes, H's step is cut in two, and the processes' sums are added in between.
 enum class Phase {
   whole,

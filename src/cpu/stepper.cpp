@@ -81,22 +81,20 @@ template <class T>
 Pass<T> Stepper<T>::make_pass(const HalfStep<T>& step) const {
   const Operand<T>& V = operands_.of(step.side);
   const bool by_entries = step.accumulation == Accumulation::entries;
-  const bool has_zeros = V.is_sparse && step.missing != Missing::ignore_absent;
-  const bool zeros_are_free = step.beta == frobenius || step.beta == kullback_leibler;
-  const bool sums_suffice = step.beta == kullback_leibler && step.missing == Missing::error;
+  const EntriesMethod method(V.is_sparse, step.beta, step.missing);
   return {.kernels = &kernels_,
           .V = &V,
           .shape = shape_,
           .factor = step.factor,
           .fixed = step.fixed,
           .by_entries = by_entries,
-          .by_panels = !V.is_sparse || (by_entries && has_zeros && !zeros_are_free),
+          .by_panels = by_entries ? method.tiled : !V.is_sparse,
           .has_numerator = changes_factor(step),
-          .has_denominator = by_entries && changes_factor(step) && !sums_suffice,
+          .has_denominator = by_entries && changes_factor(step) && method.has_denominator,
           .terms = {.beta = static_cast<T>(step.beta),
                     .floors = floors_for<T>(step.beta, step.summary->max),
                     .divergence = step.needs_divergence,
-                    .background = by_entries && has_zeros && zeros_are_free}};
+                    .background = by_entries && method.has_background}};
 }
 
 template <class T>

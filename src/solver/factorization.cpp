@@ -149,9 +149,9 @@ Factorization<T>::Factorization(Problem<T>& problem, const Options& options, int
   const auto sums = [&] {
     return TallBuffer<T>(backend_, problem.ranks().size() * part_rows_, work_.shape.width);
   };
-  const bool sums_suffice = work_.beta == kullback_leibler && work_.missing == Missing::error;
+  const EntriesMethod method(problem.V().is_sparse(), work_.beta, work_.missing);
   if (work_.both_sides) numerators_ = sums();
-  if (work_.both_sides && !by_product() && !sums_suffice) denominators_ = sums();
+  if (work_.both_sides && !by_product() && method.has_denominator) denominators_ = sums();
 }
 
 template <class T>
