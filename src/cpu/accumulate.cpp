@@ -1,7 +1,6 @@
 #include "cpu/accumulate.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <limits>
 
 namespace cunmf::cpu {

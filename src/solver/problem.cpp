@@ -59,7 +59,7 @@ Problem<T>::Problem(Backend<T>& backend, Ranks& ranks, const MatrixView<T>& V,
   values_ = std::move(staged.storage);
   if (V.is_sparse()) {
     bound_.values = staged.view.data;
-    stage_structure();
+    if (bound_.memory != backend_.memory()) own_structure();
     check_structure();
   } else {
     bound_ = staged.view;
@@ -122,8 +122,7 @@ void Problem<T>::place_rows(const Options& options) {
 }
 
 template <class T>
-void Problem<T>::stage_structure() {
-  if (bound_.memory == backend_.memory()) return;
+void Problem<T>::own_structure() {
   offsets_ = Buffer<std::byte>::copy_of(backend_, bytes_of(bound_.offsets),
                                         index_bytes(bound_.offsets, as_csr(bound_).rows + 1));
   indices_ = Buffer<std::byte>::copy_of(backend_, bytes_of(bound_.indices),
@@ -174,17 +173,10 @@ void Problem<T>::sort_rows() {
     V.values = values.data();
   }
   const SparseMatrix<T> sorted = canonical_copy(V);
-  V = sorted.view();
-  offsets_ =
-      Buffer<std::byte>::copy_of(backend_, bytes_of(V.offsets), index_bytes(V.offsets, V.rows + 1));
-  indices_ =
-      Buffer<std::byte>::copy_of(backend_, bytes_of(V.indices), index_bytes(V.indices, V.stored));
-  values_ = Buffer<T>::copy_of(backend_, V.values, V.stored);
-  V.offsets.data = offsets_.data();
-  V.indices.data = indices_.data();
-  V.values = values_.data();
-  V.memory = backend_.memory();
-  bound_ = given_.format == Format::csc ? V.transposed() : V;
+  bound_ = given_.format == Format::csc ? sorted.view().transposed() : sorted.view();
+  own_structure();
+  values_ = Buffer<T>::copy_of(backend_, bound_.values, bound_.stored);
+  bound_.values = values_.data();
 }
 
 template <class T>

@@ -53,7 +53,7 @@ class Problem {
  private:
   void place_rows(const Options& options);
 
-  void stage_structure();
+  void own_structure();
   void check_structure();
   void sort_rows();
   void own_values(double scale);

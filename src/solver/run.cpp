@@ -79,11 +79,12 @@ class BestFit {
 
   void consider(Index restart, Factorization<T>& factors, int fit, const FitState& state) {
     if (is_saving()) report_.restart_losses[restart] = factors.reported_loss(state.loss);
-    if (found_ && std::tie(state.objective, restart) >= std::tie(state_.objective, restart_))
+    if (found_ &&
+        std::tie(state.objective, restart) >= std::tie(state_.objective, report_.best_restart)) {
       return;
+    }
     found_ = true;
     state_ = state;
-    restart_ = restart;
     report_.best_restart = restart;
     report_.iterations = state.iterations;
     report_.stop_reason = stop_reason(state.status);
@@ -110,7 +111,6 @@ class BestFit {
   TallBuffer<T> W_;
   TallBuffer<T> Ht_;
   FitState state_;
-  Index restart_ = 0;
   bool found_ = false;
 };
 
