@@ -73,6 +73,8 @@ class Executor {
   virtual void copy(void* to, const void* from, std::size_t bytes) = 0;
   virtual void clear(void* pointer, std::size_t bytes) = 0;
   virtual void wait() = 0;
+  // Lets other libraries have what has been freed, as destroying the back end does. It may wait.
+  virtual void release_idle_memory() {}
 
   // run_control for each of the control's fits. Enqueued.
   virtual void control(const Control& control) = 0;

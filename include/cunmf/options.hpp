@@ -48,6 +48,9 @@ class CUNMF_API Allocator {
   virtual ~Allocator() = default;
   virtual void* allocate(std::size_t bytes, Stream stream) = 0;
   virtual void deallocate(void* pointer, std::size_t bytes, Stream stream) noexcept = 0;
+  /// Memory that the allocator holds but has not given out, which CUDA does not count as free.
+  /// Restarts are batched by what is free.
+  [[nodiscard]] virtual std::size_t idle_bytes() const { return 0; }
 };
 
 struct Progress {

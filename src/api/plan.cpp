@@ -1,5 +1,6 @@
 #include <cunmf/plan.hpp>
 
+#include <algorithm>
 #include <optional>
 
 #include "solver/checks.hpp"
@@ -44,11 +45,27 @@ struct Plan<T>::State {
     problem.reset();
   }
 
+  void make_start(int k, const Start<T>& start) {
+    Starter<T> starter(*problem, k, options, start);
+    scales = starter.scales();
+    factors.emplace(*problem, options, k, 1, scales);
+    starter.fill(*factors, 0, 0, ticker);
+    factors->begin();
+  }
+
   void check_factors(DenseView<const T> W, DenseView<const T> H) const {
     check_reachable(*backend, {W, H});
     const MatrixView<T>& V = problem->V();
     if (W.data != nullptr) check_shape("W", W.rows, W.cols, V.rows, factors->k());
     if (H.data != nullptr) check_shape("H", H.rows, H.cols, factors->k(), V.cols);
+  }
+
+  // Host arrays pass through device memory of their own size.
+  void release_after_transfer(std::initializer_list<Place> places) const {
+    const auto is_on_host = [](const Place& at) {
+      return at.data != nullptr && at.memory == Memory::host;
+    };
+    if (std::ranges::any_of(places, is_on_host)) backend->release_idle_memory();
   }
 
   void replace_factor(Side side, DenseView<const T> given) {
@@ -77,12 +94,9 @@ Plan<T>::Plan(const MatrixView<T>& V, Index k, const Options& options, const Sta
                  state->problem.emplace(*state->backend, state->alone, V, options,
                                         options.fixed_components < k,
                                         Problem<T>::Values::replaceable);
-                 Starter<T> starter(*state->problem, rank, options, start);
-                 state->scales = starter.scales();
-                 state->factors.emplace(*state->problem, options, rank, 1, starter.scales());
-                 starter.fill(*state->factors, 0, 0, state->ticker);
-                 state->factors->begin();
+                 state->make_start(rank, start);
                  state->backend->wait();
+                 state->backend->release_idle_memory();
                  state_ = std::move(state);
                });
 }
@@ -136,6 +150,7 @@ template <class T>
 void Plan<T>::enqueue_values(const T* values) {
   const auto entered = state_->backend->enter();
   state_->problem->replace_values(values);
+  state_->release_after_transfer({state_->problem->given()});
   state_->factors->begin();
 }
 
@@ -145,6 +160,7 @@ void Plan<T>::enqueue_start(const Start<T>& start) {
   const auto entered = state_->backend->enter();
   state_->replace_factor(Side::w, start.W);
   state_->replace_factor(Side::h, start.H);
+  state_->release_after_transfer({start.W, start.H});
   state_->factors->begin();
 }
 
@@ -153,6 +169,7 @@ void Plan<T>::enqueue_write(DenseView<T> W, DenseView<T> H) {
   state_->check_factors(W, H);
   const auto entered = state_->backend->enter();
   state_->factors->write(W, H);
+  state_->release_after_transfer({W, H});
 }
 
 template <class T>

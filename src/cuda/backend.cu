@@ -68,6 +68,7 @@ class CudaBackend final : public Backend<T> {
   }
   void clear(void* pointer, std::size_t bytes) override { context_.clear(pointer, bytes); }
   void wait() override { context_.wait(); }
+  void release_idle_memory() override { context_.release_idle_memory(); }
 
   void control(const Control& control) override {
     launch(context_, control_fits, grid_for(control.fit_count), control);

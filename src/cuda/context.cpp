@@ -3,16 +3,21 @@
 #include <cuda.h>
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <bit>
 #include <iterator>
 #include <new>
 
 #include "backends.hpp"
 #include "cuda/cublas_api.hpp"
+#include "cuda/memory_pool.hpp"
 
 namespace cunmf::gpu {
 namespace {
 
 constexpr int least_compute_capability = 75;
+// The driver's own staging does as well for less.
+constexpr std::size_t least_staged_download = std::size_t{1} << 20U;
 
 int attribute(cudaDeviceAttr which, int gpu) {
   int value = 0;
@@ -118,9 +123,13 @@ int choose_gpu(const Options& options, const void* device_data) {
 
 }  // namespace
 
+bool succeeded(cudaError_t status) noexcept {
+  if (status != cudaSuccess) cudaGetLastError();
+  return status == cudaSuccess;
+}
+
 void check(cudaError_t status, const char* doing) {
-  if (status == cudaSuccess) return;
-  cudaGetLastError();  // or Thrust would report this error again in the next fit
+  if (succeeded(status)) return;
   throw DeviceError(fmt::format("CUDA failed while {}: {}", doing, cudaGetErrorString(status)));
 }
 
@@ -170,7 +179,15 @@ Context::Context(const Options& options, const void* device_data)
       allocator_(options.allocator),
       multiprocessors_(attribute(cudaDevAttrMultiProcessorCount, gpu_)),
       major_version_(attribute(cudaDevAttrComputeCapabilityMajor, gpu_)),
-      has_memory_pools_(attribute(cudaDevAttrMemoryPoolsSupported, gpu_) != 0) {}
+      host_threads_(options.threads),
+      uses_pool_(allocator_ == nullptr && attribute(cudaDevAttrMemoryPoolsSupported, gpu_) != 0) {}
+
+Context::~Context() {
+  if (!staging_ && pool_ == nullptr) return;
+  const CurrentGpu current(gpu_);
+  if (staging_) succeeded(cudaStreamSynchronize(stream_));
+  release_idle_memory();
+}
 
 bool Context::is_capturing() const {
   cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
@@ -199,9 +216,11 @@ void* Context::allocate(std::size_t bytes) {
     } catch (const std::bad_alloc&) {
       pointer = nullptr;
     }
+  } else if (uses_pool_) {
+    if (pool_ == nullptr) pool_ = &MemoryPool::of(gpu_);
+    pointer = pool_->allocate(bytes, stream_);
   } else {
-    const cudaError_t status =
-        has_memory_pools_ ? cudaMallocAsync(&pointer, bytes, stream_) : cudaMalloc(&pointer, bytes);
+    const cudaError_t status = cudaMalloc(&pointer, bytes);
     if (status == cudaErrorMemoryAllocation) throw out_of_memory(bytes);
     check(status, "allocating memory");
   }
@@ -216,31 +235,57 @@ void Context::deallocate(void* pointer, std::size_t bytes) noexcept {
   held_bytes_ -= bytes;
   if (allocator_ != nullptr) {
     allocator_->deallocate(pointer, bytes, stream_);
-  } else if (has_memory_pools_) {
-    cudaFreeAsync(pointer, stream_);
+  } else if (uses_pool_) {
+    pool_->deallocate(pointer, bytes, stream_);
   } else {
     cudaStreamSynchronize(stream_);
     cudaFree(pointer);
   }
 }
 
-std::size_t Context::free_bytes() const {
+void Context::release_idle_memory() noexcept {
+  if (pool_ != nullptr) pool_->shrink(MemoryPool::kept_bytes, stream_);
+}
+
+std::size_t Context::available_bytes() const {
   std::size_t free = 0;
   std::size_t total = 0;
   check(cudaMemGetInfo(&free, &total), "asking how much memory is free");
-  return free;
+  if (allocator_ != nullptr) return free + allocator_->idle_bytes();
+  return free + (uses_pool_ ? MemoryPool::of(gpu_).idle_bytes() : 0);
+}
+
+std::size_t Context::free_bytes() const {
+  const std::size_t bytes = available_bytes();
+  const std::size_t step = std::max<std::size_t>(std::bit_floor(bytes) / 16, 1);
+  return bytes / step * step;
 }
 
 OutOfDeviceMemory Context::out_of_memory(std::size_t bytes) const {
   cudaGetLastError();
-  return {held_bytes_ + bytes, held_bytes_ + free_bytes()};
+  return {held_bytes_ + bytes, held_bytes_ + available_bytes()};
+}
+
+bool Context::has_staging() {
+  // A replay would find other contents in the buffers.
+  if (is_capturing()) throw DeviceError("a copy to or from host memory cannot be captured");
+  if (!staging_) staging_ = Staging::lease();
+  return staging_ != nullptr;
 }
 
 void Context::copy(void* to, const void* from, std::size_t bytes) {
   if (bytes == 0) return;
+  const cudaMemoryType source = locate(from).type;
+  if (source == cudaMemoryTypeUnregistered && locate(to).type == cudaMemoryTypeDevice &&
+      has_staging()) {
+    return staging_->upload(to, from, bytes, stream_, host_threads_);
+  }
+  if (source == cudaMemoryTypeDevice && bytes >= least_staged_download &&
+      locate(to).type == cudaMemoryTypeUnregistered && has_staging()) {
+    return staging_->download(to, from, bytes, stream_, host_threads_);
+  }
   check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_), "copying memory");
   // Only a wait promises that a host source has been read.
-  const cudaMemoryType source = locate(from).type;
   if (source == cudaMemoryTypeUnregistered || source == cudaMemoryTypeHost) wait();
 }
 
@@ -250,6 +295,7 @@ void Context::clear(void* pointer, std::size_t bytes) {
 
 void Context::wait() {
   check(cudaStreamSynchronize(stream_), "running queued work");
+  staging_.reset();
 }
 
 }  // namespace cunmf::gpu

@@ -12,9 +12,17 @@
 #include <cunmf/error.hpp>
 #include <cunmf/options.hpp>
 
+#include "cuda/staging.hpp"
+
 struct CUctx_st;
 
 namespace cunmf::gpu {
+
+class MemoryPool;
+
+// For a call whose failure can be borne. It clears the error, which Thrust would otherwise report
+// as its own.
+bool succeeded(cudaError_t status) noexcept;
 
 // Throws DeviceError unless the call succeeded. `doing` completes "CUDA failed while ...".
 void check(cudaError_t status, const char* doing);
@@ -46,6 +54,7 @@ class Context {
   Context(const Options& options, const void* device_data);
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
+  ~Context();
 
   [[nodiscard]] int gpu() const { return gpu_; }
   [[nodiscard]] int multiprocessors() const { return multiprocessors_; }
@@ -62,6 +71,8 @@ class Context {
 
   void* allocate(std::size_t bytes);
   void deallocate(void* pointer, std::size_t bytes) noexcept;
+  // What allocate() could still give, rounded down by up to a sixteenth. Sizes that are chosen from
+  // it then hold still while CUDA loads kernels and makes graphs.
   [[nodiscard]] std::size_t free_bytes() const;
   // Says how much this back end wanted in all, and how much it could have had.
   [[nodiscard]] OutOfDeviceMemory out_of_memory(std::size_t bytes) const;
@@ -70,6 +81,7 @@ class Context {
   void copy(void* to, const void* from, std::size_t bytes);
   void clear(void* pointer, std::size_t bytes);
   void wait();
+  void release_idle_memory() noexcept;
 
   template <class Value>
   Value read(const Value* on_device) {
@@ -80,12 +92,18 @@ class Context {
   }
 
  private:
+  [[nodiscard]] std::size_t available_bytes() const;
+  bool has_staging();
+
   int gpu_;
   cudaStream_t stream_;
   Allocator* allocator_;
   int multiprocessors_;
   int major_version_;
-  bool has_memory_pools_;
+  int host_threads_;
+  bool uses_pool_;
+  MemoryPool* pool_ = nullptr;  // from the first allocation on
+  Staging::Lease staging_;      // from a staged copy until the next wait
   std::size_t held_bytes_ = 0;
 };
 

@@ -24,6 +24,8 @@ class Problem {
   [[nodiscard]] Index total_rows() const { return total_rows_; }
   [[nodiscard]] Index total_stored() const { return total_stored_; }
   [[nodiscard]] Index first_row() const { return first_row_; }
+  // This process's rows, as the caller gave them.
+  [[nodiscard]] const MatrixView<T>& given() const { return given_; }
   // This process's rows, in back-end memory, and scaled.
   [[nodiscard]] const MatrixView<T>& V() const { return bound_; }
   // The solver sees V times this power of four.

@@ -60,6 +60,14 @@ void deliver(Backend<T>& backend, DenseView<T> to, DenseView<const T> from, doub
     return;
   }
   const Buffer<T> packed(backend, to.rows * to.cols);
+  if (is_contiguous(to)) {
+    backend.copy_matrix(
+        {packed.data(), to.rows, to.cols, to.row_stride, to.col_stride, backend.memory()}, from,
+        scale);
+    backend.copy(to.data, packed.data(), to.rows * to.cols * sizeof(T));
+    backend.wait();
+    return;
+  }
   backend.copy_matrix(dense(packed.data(), to.rows, to.cols).on_device(), from, scale);
   const std::vector<T> host = download(backend, packed.data(), to.rows * to.cols);
   copy_on_host(to, dense(host.data(), to.rows, to.cols));

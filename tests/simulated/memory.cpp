@@ -3,12 +3,22 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstdint>
 #include <cstring>
 #include <map>
 #include <new>
+#include <set>
 #include <utility>
 
 #include "machine.hpp"
+
+// Only its sizes are simulated, so that every allocation still has its own guard bands.
+struct CUmemPoolHandle_st {
+  int device;
+  std::size_t mapped = 0;
+  std::size_t used = 0;
+  std::size_t outstanding = 0;  // used, or freed in a stream that has not got that far
+};
 
 namespace simulated {
 namespace {
@@ -21,6 +31,7 @@ struct Allocation {
   int device;
   bool managed;
   bool live = true;  // false once its free has been asked for
+  cudaMemPool_t pool = nullptr;
 };
 
 using Allocations = std::map<const char*, Allocation>;
@@ -28,6 +39,24 @@ using Allocations = std::map<const char*, Allocation>;
 Allocations& allocations() {
   static auto* const all = new Allocations;  // some are freed by work that never runs
   return *all;
+}
+
+std::set<cudaMemPool_t>& pools() {
+  static auto* const all = new std::set<cudaMemPool_t>;
+  return *all;
+}
+
+std::map<const char*, std::size_t>& pinned_blocks() {
+  static auto* const all = new std::map<const char*, std::size_t>;
+  return *all;
+}
+
+bool is_pinned(const void* pointer) {
+  const auto* address = static_cast<const char*>(pointer);
+  auto after = pinned_blocks().upper_bound(address);
+  if (after == pinned_blocks().begin()) return false;
+  const auto& [start, bytes] = *--after;
+  return address < start + bytes;
 }
 
 std::size_t memory_bytes = std::size_t{4} << 30U;
@@ -75,12 +104,15 @@ cudaError_t retire(void* pointer) {
     return fault("a free of something that is not an allocation");
   }
   found->second.live = false;
+  if (found->second.pool != nullptr) found->second.pool->used -= found->second.bytes;
   running_counts().bytes_in_use -= found->second.bytes;
   return cudaSuccess;
 }
 
 bool release(void* pointer) {
-  const std::size_t bytes = allocations().extract(static_cast<char*>(pointer)).mapped().bytes;
+  const Allocation freed = allocations().extract(static_cast<char*>(pointer)).mapped();
+  const std::size_t bytes = freed.bytes;
+  if (freed.pool != nullptr) freed.pool->outstanding -= bytes;
   char* start = static_cast<char*>(pointer) - guard_bytes;
   ASAN_UNPOISON_MEMORY_REGION(start, bytes + 2 * guard_bytes);
   const auto is_untouched = [](const char* band) {
@@ -157,7 +189,83 @@ cudaError_t cudaFreeAsync(void* pointer, cudaStream_t stream) {
 cudaError_t cudaMemGetInfo(std::size_t* free, std::size_t* total) {
   const auto held = lock();
   *total = memory_bytes;
-  *free = memory_bytes - std::min(memory_bytes, running_counts().bytes_in_use);
+  std::size_t taken = running_counts().bytes_in_use;
+  for (cudaMemPool_t pool : pools()) taken += pool->mapped - pool->used;
+  *free = memory_bytes - std::min(memory_bytes, taken);
+  return cudaSuccess;
+}
+
+cudaError_t cudaHostAlloc(void** pointer, std::size_t bytes, unsigned /*flags*/) {
+  const auto held = lock();
+  *pointer = operator new(bytes);
+  pinned_blocks()[static_cast<char*>(*pointer)] = bytes;
+  ++running_counts().mappings;
+  return cudaSuccess;
+}
+
+cudaError_t cudaFreeHost(void* pointer) {
+  const auto held = lock();
+  finish_all_streams();
+  if (pinned_blocks().erase(static_cast<char*>(pointer)) == 0) {
+    return fault("a free of something that is not pinned memory");
+  }
+  operator delete(pointer);
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps* properties) {
+  const auto held = lock();
+  if (properties->allocType != cudaMemAllocationTypePinned ||
+      properties->location.type != cudaMemLocationTypeDevice) {
+    return fault("a pool of something other than device memory");
+  }
+  *pool = new CUmemPoolHandle_st{properties->location.id};
+  pools().insert(*pool);
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemPoolDestroy(cudaMemPool_t pool) {
+  const auto held = lock();
+  if (pool->outstanding > 0) return fault("the end of a pool that is in use");
+  pools().erase(pool);
+  delete pool;
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t /*pool*/, cudaMemPoolAttr attribute,
+                                    void* value) {
+  if (attribute == cudaMemPoolAttrReleaseThreshold &&
+      *static_cast<std::uint64_t*>(value) == UINT64_MAX) {
+    return cudaSuccess;
+  }
+  return fault("only pools that keep their memory are simulated");
+}
+
+cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t pool, cudaMemPoolAttr attribute, void* value) {
+  const auto held = lock();
+  if (attribute != cudaMemPoolAttrReservedMemCurrent) return fault("an unknown pool attribute");
+  *static_cast<std::uint64_t*>(value) = pool->mapped;
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemPoolTrimTo(cudaMemPool_t pool, std::size_t kept) {
+  const auto held = lock();
+  pool->mapped = std::min(pool->mapped, std::max(kept, pool->outstanding));
+  return cudaSuccess;
+}
+
+cudaError_t cudaMallocFromPoolAsync(void** pointer, std::size_t bytes, cudaMemPool_t pool,
+                                    cudaStream_t stream) {
+  const auto held = lock();
+  if (pool->device != current_device()) return fault("an allocation from another GPU's pool");
+  if (const cudaError_t status = cudaMallocAsync(pointer, bytes, stream); status != cudaSuccess) {
+    return status;
+  }
+  allocations().at(static_cast<char*>(*pointer)).pool = pool;
+  pool->outstanding += bytes;
+  pool->used += bytes;
+  running_counts().mappings += pool->used > pool->mapped ? 1 : 0;
+  pool->mapped = std::max(pool->mapped, pool->used);
   return cudaSuccess;
 }
 
@@ -165,7 +273,7 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const vo
   const auto held = lock();
   current_device();
   const auto* entry = find(pointer);
-  *attributes = {cudaMemoryTypeUnregistered, -2};
+  *attributes = {is_pinned(pointer) ? cudaMemoryTypeHost : cudaMemoryTypeUnregistered, -2};
   if (entry == nullptr) return cudaSuccess;
   *attributes = {entry->second.managed ? cudaMemoryTypeManaged : cudaMemoryTypeDevice,
                  entry->second.device};

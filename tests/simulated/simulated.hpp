@@ -17,6 +17,7 @@ struct Counts {
   long open_ranges = 0;
   long calls_on_first_gpu = 0;  // each would make a context there if the process had none
   std::size_t bytes_in_use = 0;
+  long mappings = 0;  // times that a pool took memory from the system, or host memory was pinned
 };
 
 Counts counts();

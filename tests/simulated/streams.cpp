@@ -1,4 +1,5 @@
 // Streams, capture and graphs. No stream orders itself against another.
+#include <deque>
 #include <memory>
 #include <optional>
 #include <set>
@@ -9,7 +10,7 @@
 using namespace simulated;
 
 struct CUgraph_st {
-  std::vector<Work> nodes;
+  std::deque<Work> nodes;
   bool invalidated = false;
 };
 
@@ -19,8 +20,14 @@ struct CUgraphExec_st {
 
 struct CUstream_st {
   int device = 0;
-  std::vector<Work> queue;
+  std::deque<Work> queue;
   std::optional<CUgraph_st> capture;
+};
+
+struct CUevent_st {
+  CUcontext context;
+  CUstream_st* stream = nullptr;
+  std::shared_ptr<bool> pending = std::make_shared<bool>(false);
 };
 
 namespace {
@@ -40,7 +47,7 @@ CUstream_st& resolve(cudaStream_t stream) {
 }
 
 // Work after a fault still runs, since some of it frees memory.
-bool run(const std::vector<Work>& queue) {
+bool run(const std::deque<Work>& queue) {
   bool sound = true;
   for (const Work& work : queue) sound = work() && sound;
   return sound;
@@ -125,6 +132,41 @@ cudaError_t cudaLaunchHostFunc(cudaStream_t stream, void (*function)(void*), voi
     function(argument);
     return true;
   });
+}
+
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {
+  *event = new CUevent_st{current_context()};
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventDestroy(cudaEvent_t event) {
+  delete event;
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+  const auto held = lock();
+  if (event->context != current_context()) return fault("an event of another context");
+  if (is_capturing(stream)) return fault("events in a captured stream are not simulated");
+  auto pending = std::make_shared<bool>(true);
+  const cudaError_t status = enqueue(stream, [pending] { return std::exchange(*pending, false); });
+  if (status == cudaSuccess) *event = {event->context, &resolve(stream), std::move(pending)};
+  return status;
+}
+
+// The stream runs as far as the event, and no further.
+cudaError_t cudaEventSynchronize(cudaEvent_t event) {
+  const auto held = lock();
+  if (!*event->pending) return cudaSuccess;
+  ++running_counts().waits;
+  const DeviceAccess access;
+  bool sound = true;
+  while (*event->pending) {
+    const Work work = std::move(event->stream->queue.front());
+    event->stream->queue.pop_front();
+    sound = work() && sound;
+  }
+  return sound ? cudaSuccess : cudaErrorLaunchFailure;
 }
 
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*mode*/) {
