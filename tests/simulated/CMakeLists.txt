@@ -9,8 +9,8 @@ if(NOT TARGET Boost::context OR NOT CUNMF_THRUST_INCLUDE)
 endif()
 
 get_target_property(backend_sources cunmf_cuda CUNMF_PORTABLE_SOURCES)
-set(sources ${backend_sources} ${gpu_test_sources} simulated_test.cpp main.cpp
-  cublas.cpp machine.cpp memory.cpp nccl.cpp streams.cpp threads.cpp)
+set(sources ${backend_sources} ${gpu_test_sources} builtins_test.cpp simulated_test.cpp main.cpp
+  card.cpp cublas.cpp machine.cpp memory.cpp nccl.cpp ptx.cpp streams.cpp threads.cpp)
 set_source_files_properties(${sources} PROPERTIES LANGUAGE CXX)
 
 add_executable(cunmf_simulated_tests ${sources})
@@ -22,11 +22,13 @@ target_compile_definitions(cunmf_simulated_tests PRIVATE
   CCCL_DISABLE_FP16_SUPPORT _LIBCUDACXX___TUPLE_VECTOR_TYPES_H)
 # CUDA code reads floats as float4. -O1 compiles much faster than -O3 and runs nearly as fast.
 target_compile_options(cunmf_simulated_tests PRIVATE -O1 -fno-strict-aliasing -Wno-unknown-pragmas)
-set_source_files_properties(cublas.cpp threads.cpp PROPERTIES COMPILE_OPTIONS -O3)
-set_source_files_properties(${gpu_test_sources} simulated_test.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(cublas.cpp ptx.cpp threads.cpp PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(${gpu_test_sources} builtins_test.cpp simulated_test.cpp PROPERTIES COMPILE_OPTIONS -O0)
 # Thrust binds a reference to null on purpose.
 set_property(SOURCE ../cuda/device_data_test.cu ${PROJECT_SOURCE_DIR}/src/cuda/pattern.cu
   APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=null)
+# These tests misalign vectors on purpose.
+set_property(SOURCE simulated_test.cpp APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=alignment)
 target_link_libraries(cunmf_simulated_tests PRIVATE
   cunmf_core cunmf_cases cunmf_settings Boost::context GTest::gtest fmt::fmt)
 add_test(NAME simulated COMMAND cunmf_simulated_tests --gtest_brief=1 ${gpu_test_filter})

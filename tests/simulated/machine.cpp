@@ -145,17 +145,6 @@ cudaError_t cudaSetDevice(int device) {
   return cudaSuccess;
 }
 
-// One multiprocessor, so that small inputs already go round the grid-stride loops. The second GPU
-// has no memory pools, so that both ways of allocating are run.
-cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int device) {
-  if (!exists(device)) return cudaErrorInvalidDevice;
-  if (attribute == cudaDevAttrComputeCapabilityMajor) *value = 7;
-  if (attribute == cudaDevAttrComputeCapabilityMinor) *value = 5;
-  if (attribute == cudaDevAttrMultiProcessorCount) *value = 1;
-  if (attribute == cudaDevAttrMemoryPoolsSupported) *value = device == 0 ? 1 : 0;
-  return cudaSuccess;
-}
-
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
   if (!exists(device)) return cudaErrorInvalidDevice;
   *properties = {"simulated device (not a GPU)"};

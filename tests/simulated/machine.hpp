@@ -13,7 +13,6 @@
 namespace simulated {
 
 inline constexpr int device_count = 2;
-inline constexpr std::size_t most_shared_bytes = 48 << 10;
 
 // NaN as a float or double, and -1 as an integer.
 inline constexpr int poison = 0xff;

@@ -45,6 +45,11 @@ bool mentions(const std::string& text, const char* word) {
   return text.find(word) != std::string::npos;
 }
 
+template <class Vector>
+Vector* vector_at(float* data) {
+  return reinterpret_cast<Vector*>(data);
+}
+
 TEST_F(SimulatedDevice, CatchesDivergentShufflesAndBarriers) {
   EXPECT_PRED2(mentions, objection([](float* data) {
                  if (threadIdx.x % 2 == 0) data[0] = sum_lanes(1.0F);
@@ -58,9 +63,11 @@ TEST_F(SimulatedDevice, CatchesDivergentShufflesAndBarriers) {
 }
 
 TEST_F(SimulatedDevice, EnforcesAlignmentAndLaunchLimits) {
-  EXPECT_PRED2(mentions, objection([](float* data) { data[0] = load_quad(data + 1)[0]; }),
+  EXPECT_PRED2(mentions,
+               objection([](float* data) { data[0] = float4(*vector_at<float4>(data + 2)).x; }),
                "misaligned");
-  EXPECT_PRED2(mentions, objection([](float* data) { store_quad(data + 2, Quad<float>{}); }),
+  EXPECT_PRED2(mentions,
+               objection([](float* data) { *vector_at<int2>(data + 1) = make_int2(1, 2); }),
                "misaligned");
   for (const Grid& grid : {Grid{0, 32}, Grid{1, 2048}, Grid{1, 32, 65536}, Grid{1, 32, 1, 65536}}) {
     EXPECT_PRED2(mentions, objection([](float*) {}, grid), "limits");

@@ -3,7 +3,8 @@
 // A thread runs until it reaches a shuffle or a barrier, and a warp until all its lanes reach a
 // barrier. Every other launch takes blocks, warps and lanes backwards. So a missing barrier reads
 // stale data, and a result that depends on the order of blocks differs from run to run.
-#include <cuda_runtime.h>
+#include "threads.hpp"
+
 #include <sanitizer/asan_interface.h>
 
 #include <algorithm>
@@ -18,7 +19,9 @@ dim3 threadIdx, blockIdx, blockDim, gridDim;
 
 namespace cunmf::gpu {
 
-alignas(16) double2 block_memory[simulated::most_shared_bytes / sizeof(double2)];
+// The most that any card gives a block, and room for a guard band.
+alignas(128) double2
+    block_memory[simulated::hopper_card().shared_bytes_a_multiprocessor / sizeof(double2)];
 
 }  // namespace cunmf::gpu
 
@@ -29,7 +32,6 @@ namespace {
 // ucontext, which makes a system call at every switch.
 namespace context = boost::context::detail;
 
-constexpr unsigned lanes = 32;
 constexpr std::size_t stack_bytes = 128 << 10;
 
 struct Stack {
@@ -85,6 +87,7 @@ class Fiber {
 
   Stop stop = Stop::finished;
   int line = 0;
+  ThreadState state;
 
  private:
   static void serve(context::transfer_t entry) {
@@ -92,7 +95,11 @@ class Fiber {
     complete_switch(nullptr, &fiber.scheduler_stack_);
     fiber.scheduler_ = entry.fctx;
     for (;;) {
+      fiber.state = {};
       (*fiber.thread_)();
+      if (running_launch().starts_early && !fiber.state.has_waited) {
+        trap("a thread that may start early and never waits for earlier kernels");
+      }
       fiber.pause(Stop::finished, 0);
     }
   }
@@ -114,15 +121,15 @@ struct Place {
 
 class Scheduler {
  public:
-  bool run_grid(const cudaLaunchConfig_t& config, const std::function<void()>& thread) {
+  bool run_grid(const Launch& launch) {
     backwards_ = !backwards_;
-    thread_ = &thread;
-    gridDim = config.gridDim;
-    blockDim = config.blockDim;
+    launch_ = &launch;
+    gridDim = launch.grid;
+    blockDim = launch.block;
     while (fibers_.size() < blockDim.x) fibers_.emplace_back(new Fiber(fibers_.size()));
     auto* shared = reinterpret_cast<char*>(cunmf::gpu::block_memory);
-    const std::size_t used = config.dynamicSmemBytes;
-    const std::size_t guard = std::min<std::size_t>(256, most_shared_bytes - used);
+    const std::size_t used = launch.shared_bytes;
+    constexpr std::size_t guard = 256;
     const std::size_t blocks = std::size_t{gridDim.x} * gridDim.y;
     for (std::size_t i = 0; i < blocks && problem_ == nullptr; ++i) {
       const std::size_t block = backwards_ ? blocks - 1 - i : i;
@@ -154,13 +161,21 @@ class Scheduler {
     return words;
   }
 
-  void barrier(int line) { running_->pause(Stop::at_barrier, line); }
+  bool barrier(bool vote, int line) {
+    next_verdict_ = next_verdict_ || vote;
+    running_->pause(Stop::at_barrier, line);
+    return verdict_;
+  }
+
+  [[nodiscard]] const Launch& launch() const { return *launch_; }
+  ThreadState& thread() { return running_->state; }
 
  private:
   void run_block() {
     const unsigned warps = (blockDim.x + lanes - 1) / lanes;
     Place place{};
     do {
+      verdict_ = std::exchange(next_verdict_, false);
       for (unsigned i = 0; i < warps && problem_ == nullptr; ++i) {
         const Place reached = run_warp((backwards_ ? warps - 1 - i : i) * lanes);
         if (i > 0 && reached != place && problem_ == nullptr) {
@@ -179,7 +194,7 @@ class Scheduler {
       for (unsigned i = 0; i < count && problem_ == nullptr; ++i) {
         threadIdx = dim3(first + (backwards_ ? count - 1 - i : i), 0, 0);
         running_ = fibers_[threadIdx.x].get();
-        running_->resume(*thread_);
+        running_->resume(launch_->thread);
         const Place reached{running_->stop, running_->line};
         const bool short_warp = reached.stop == Stop::in_warp && count < lanes;
         if (((i > 0 && reached != place) || short_warp) && problem_ == nullptr) {
@@ -193,7 +208,9 @@ class Scheduler {
 
   std::vector<std::unique_ptr<Fiber>> fibers_;
   Fiber* running_ = nullptr;
-  const std::function<void()>* thread_ = nullptr;
+  const Launch* launch_ = nullptr;
+  bool verdict_ = false;  // of the last barrier
+  bool next_verdict_ = false;
   std::array<std::uint64_t, lanes> words_[2] = {};
   unsigned round_ = 0;
   bool backwards_ = false;
@@ -206,8 +223,14 @@ bool is_within_limits(const cudaLaunchConfig_t& config) {
   const dim3 grid = config.gridDim;
   const dim3 block = config.blockDim;
   return grid.x >= 1 && grid.x <= INT32_MAX && grid.y >= 1 && grid.y <= 65535 && grid.z == 1 &&
-         block.x >= 1 && block.x <= 1024 && block.y == 1 && block.z == 1 &&
-         config.dynamicSmemBytes <= most_shared_bytes;
+         block.x >= 1 && block.x <= 1024 && block.y == 1 && block.z == 1;
+}
+
+bool starts_early(const cudaLaunchConfig_t& config) {
+  return std::any_of(config.attrs, config.attrs + config.numAttrs, [](const auto& attribute) {
+    return attribute.id == cudaLaunchAttributeProgrammaticStreamSerialization &&
+           attribute.val.programmaticStreamSerializationAllowed != 0;
+  });
 }
 
 }  // namespace
@@ -222,23 +245,42 @@ const std::uint64_t* exchange(unsigned mask, std::uint64_t word, int line) {
   return scheduler.exchange(word, line);
 }
 
-void barrier(int line) {
-  scheduler.barrier(line);
+bool barrier(bool vote, int line) {
+  return scheduler.barrier(vote, line);
 }
 
-cudaError_t launch(const cudaLaunchConfig_t& config, std::initializer_list<const void*> pointers,
-                   std::function<void()> thread) {
+const Launch& running_launch() {
+  return scheduler.launch();
+}
+
+ThreadState& running_thread() {
+  return scheduler.thread();
+}
+
+bool is_shared_memory(const void* pointer, std::size_t bytes) {
+  const auto* shared = reinterpret_cast<const char*>(cunmf::gpu::block_memory);
+  const auto* first = static_cast<const char*>(pointer);
+  return first >= shared && first + bytes <= shared + running_launch().shared_bytes;
+}
+
+cudaError_t launch(const cudaLaunchConfig_t& config, const void* kernel,
+                   std::initializer_list<const void*> pointers, std::function<void()> thread) {
   const auto held = lock();
+  load_kernel(kernel);
   if (!is_within_limits(config)) return fault("a launch beyond the limits on grids and blocks");
+  if (config.dynamicSmemBytes > shared_bytes_allowed(kernel)) {
+    return fault("a launch beyond the limits on shared memory that its kernel has opted in to");
+  }
   for (const void* pointer : pointers) {
     if (pointer != nullptr && !is_device_memory(pointer, 0)) {
       return fault("a kernel argument that does not point to this GPU's memory");
     }
   }
   ++running_counts().launches;
-  return enqueue(config.stream, [config, thread = std::move(thread)] {
-    return scheduler.run_grid(config, thread);
-  });
+  Launch queued{config.gridDim,       config.blockDim, config.dynamicSmemBytes,
+                starts_early(config), card(),          std::move(thread)};
+  return enqueue(config.stream,
+                 [queued = std::move(queued)] { return scheduler.run_grid(queued); });
 }
 
 }  // namespace simulated

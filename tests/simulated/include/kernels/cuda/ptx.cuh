@@ -1,0 +1,39 @@
+// The simulated device's stand-in for the kernels' inline PTX.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <cstdint>
+
+namespace simulated {
+
+void start_copy(void* shared, const void* global, unsigned bytes, bool wanted);
+void finish_copies(unsigned pending_groups);
+
+}  // namespace simulated
+
+namespace cunmf::gpu {
+
+// mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32
+void multiply_tf32(float (&c)[4], const std::uint32_t (&a)[4], const std::uint32_t (&b)[2],
+                   int line = __builtin_LINE());
+
+// cp.async. The destination holds poison until this thread has waited for the copy's group.
+template <int bytes>
+void copy_async(void* shared, const void* global, bool wanted) {
+  static_assert(bytes == 4 || bytes == 16);
+  simulated::start_copy(shared, global, bytes, wanted);
+}
+
+void commit_copies();
+
+template <int pending>
+void wait_for_copies() {
+  simulated::finish_copies(pending);
+}
+
+// griddepcontrol. Kernels never overlap here, but one that may start early is held to its wait.
+void wait_for_earlier_kernels();
+inline void let_next_kernel_start() {}
+
+}  // namespace cunmf::gpu

@@ -1,0 +1,43 @@
+// What the built-ins need to know of the kernel that is running.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <array>
+#include <vector>
+
+#include "card.hpp"
+
+namespace simulated {
+
+inline constexpr unsigned lanes = 32;
+
+struct Launch {
+  dim3 grid;
+  dim3 block;
+  std::size_t shared_bytes;
+  bool starts_early;  // before the kernels ahead of it in the stream have ended
+  Card card;
+  std::function<void()> thread;
+};
+
+struct AsyncCopy {
+  void* to;
+  std::array<char, 16> data;
+  unsigned bytes;
+  unsigned group;
+};
+
+struct ThreadState {
+  std::vector<AsyncCopy> copies;  // under way, oldest first
+  unsigned committed_groups = 0;
+  bool has_waited = false;  // for earlier kernels
+};
+
+const Launch& running_launch();
+ThreadState& running_thread();
+
+// Whether all these bytes lie in the running block's shared memory.
+bool is_shared_memory(const void* pointer, std::size_t bytes);
+
+}  // namespace simulated
