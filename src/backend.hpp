@@ -98,6 +98,8 @@ class Backend : public Executor {
   // have no rows; then W and other tall matrices of that side have none, and sums over them are
   // zero.
   virtual void bind(const MatrixView<T>& V, bool both_sides) = 0;
+  // After bind(): there will be no rebind_values(), so whatever only that needs can go.
+  virtual void settle_values() {}
   // After bind(): allocates whatever the workload's half steps need.
   virtual void reserve(const Workload& workload) = 0;
   // The most that check_structure, bind, reserve, summarize, and the set-up calls on tall matrices

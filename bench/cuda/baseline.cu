@@ -59,6 +59,17 @@ struct DivideValues {
   __device__ void operator()(int i) const { model[i] = values[i] / fmaxf(model[i], 1e-12F); }
 };
 
+struct ScatterRow {
+  const int* offsets;
+  const int* indices;
+  const float* values;
+  Index cols;
+  float* out;
+  __device__ void operator()(int row) const {
+    for (int i = offsets[row]; i < offsets[row + 1]; ++i) out[row * cols + indices[i]] = values[i];
+  }
+};
+
 using Dense = std::shared_ptr<cusparseDnMatDescr>;
 using Sparse = std::shared_ptr<cusparseSpMatDescr>;
 
@@ -87,6 +98,7 @@ struct Half {
   float* values = nullptr;
   Dense described, product;
   Operation multiply, sample;
+  int gram_slices = 1;  // of this factor's rows
 
   [[nodiscard]] Sparse describe_v(Index stored, float* entries) const {
     cusparseSpMatDescr_t made = nullptr;
@@ -108,6 +120,8 @@ Buffer<float> zeros(Index count) {
 struct Baseline::State {
   static constexpr std::size_t workspace_bytes = 32U << 20U;
 
+  static constexpr int most_slices = 1024;
+
   MatrixView<float> V;
   int k;
   int width;
@@ -117,7 +131,8 @@ struct Baseline::State {
   Buffer<std::byte> workspace = make_buffer<std::byte>(context(), workspace_bytes);
   Half w, h;
   Buffer<int> transposed_indices;
-  Buffer<float> transposed_values, numerator, denominator, gram, ones, ratios;
+  Buffer<float> transposed_values, numerator, denominator, gram, gram_parts, ones, ratios;
+  Buffer<float> dense_copy;
   std::optional<Graph> graph;
 
   State(const MatrixView<float>& matrix, Index rank, bool kl_loss)
@@ -134,12 +149,14 @@ struct Baseline::State {
     numerator = zeros(longest * width);
     denominator = zeros(kl ? width : longest * width);
     gram = zeros(width * width);
-    ones = upload(context(), std::vector<float>(longest, 1).data(), longest);
+    gram_parts = zeros(Index{most_slices} * width * width);
+    ones = upload(context(), std::vector<float>(longest + most_slices, 1).data(),
+                  longest + most_slices);
     if (kl) ratios = zeros(V.stored);
     w.rows = h.depth = static_cast<int>(V.rows);
     h.rows = w.depth = static_cast<int>(V.cols);
     for (Half* half : {&w, &h}) {
-      half->factor = zeros(Index{half->rows} * width);
+      half->factor = zeros((Index{half->rows} + most_slices) * width);  // for a last slice
       half->described = describe(half->factor.get(), half->rows, width);
       half->product = describe(numerator.get(), half->rows, width);
     }
@@ -208,6 +225,72 @@ struct Baseline::State {
     }
   }
 
+  // One product with so small an output may leave most of the GPU idle. Slices of the rows do not.
+  void form_gram(const Half& of) const {
+    const int each = static_cast<int>(divide_up(of.rows, of.gram_slices));
+    const int entries = width * width;
+    const float* F = of.factor.get();
+    if (of.gram_slices == 1) {
+      return must(cublasSgemm(blas.get(), CUBLAS_OP_N, CUBLAS_OP_T, width, width, of.rows, &one, F,
+                              width, F, width, &zero, gram.get(), width));
+    }
+    must(cublasSgemmStridedBatched(blas.get(), CUBLAS_OP_N, CUBLAS_OP_T, width, width, each, &one,
+                                   F, width, Index{each} * width, F, width, Index{each} * width,
+                                   &zero, gram_parts.get(), width, entries, of.gram_slices));
+    must(cublasSgemv(blas.get(), CUBLAS_OP_N, entries, of.gram_slices, &one, gram_parts.get(),
+                     entries, ones.get(), 1, &zero, gram.get(), 1));
+  }
+
+  // Timed as a graph, since that is how it will run.
+  [[nodiscard]] Graph record(const std::function<void()>& work) const {
+    Graph recorded(context(), [&] {
+      follow_stream();
+      work();
+    });
+    follow_stream();
+    if (!recorded.is_recorded()) throw DeviceError("the baseline's graph could not be recorded");
+    return recorded;
+  }
+
+  [[nodiscard]] double seconds_in_graph(const std::function<void()>& work) const {
+    work();
+    const Graph recorded = record([&] {
+      for (int repeat = 0; repeat < 3; ++repeat) work();
+    });
+    return median_seconds([&] { recorded.launch(context().stream()); }, 3);
+  }
+
+  void choose_gram_slices(Half& of) const {
+    std::pair<double, int> best{INFINITY, 1};
+    for (const int slices : {1, 16, 64, 256, most_slices}) {
+      of.gram_slices = slices;
+      best = std::min(best, {seconds_in_graph([&] { form_gram(of); }), slices});
+    }
+    of.gram_slices = best.second;
+  }
+
+  // Keeps a dense copy of V if cuBLAS then forms both products sooner.
+  void try_dense_copy() {
+    const auto both_products = [&] {
+      multiply(w, h);
+      multiply(h, w);
+    };
+    const double by_cusparse = seconds_in_graph(both_products);
+    dense_copy = zeros(V.rows * V.cols);
+    for_each(V.rows, ScatterRow{w.offsets.get(), w.indices, w.values, V.cols, dense_copy.get()});
+    if (seconds_in_graph(both_products) > by_cusparse) dense_copy.reset();
+  }
+
+  void multiply(const Half& own, const Half& other) const {
+    if (V.is_sparse() && !dense_copy) {
+      return spmm(cusparseSpMM, own.multiply, own, other, own.multiply.buffer.get());
+    }
+    must(cublasSgemm(blas.get(), CUBLAS_OP_N, &own == &w ? CUBLAS_OP_N : CUBLAS_OP_T, width,
+                     own.rows, own.depth, &one, other.factor.get(), width,
+                     dense_copy ? dense_copy.get() : V.values, h.rows, &zero, numerator.get(),
+                     width));
+  }
+
   // To cuBLAS, each row-major matrix is its own transpose.
   void half_step(const Half& own, const Half& other) const {
     const float* G = other.factor.get();
@@ -217,19 +300,12 @@ struct Baseline::State {
       must(cublasSgemv(blas.get(), CUBLAS_OP_N, width, other.rows, &one, G, width, ones.get(), 1,
                        &zero, denominator.get(), 1));
     } else {
-      must(cublasSgemm(blas.get(), CUBLAS_OP_N, CUBLAS_OP_T, width, width, other.rows, &one, G,
-                       width, G, width, &zero, gram.get(), width));
+      form_gram(other);
       must(cublasSgemm(blas.get(), CUBLAS_OP_N, CUBLAS_OP_N, width, own.rows, width, &one,
                        gram.get(), width, own.factor.get(), width, &zero, denominator.get(),
                        width));
     }
-    if (V.is_sparse()) {
-      spmm(cusparseSpMM, own.multiply, own, other, own.multiply.buffer.get());
-    } else {
-      must(cublasSgemm(blas.get(), CUBLAS_OP_N, &own == &w ? CUBLAS_OP_N : CUBLAS_OP_T, width,
-                       own.rows, own.depth, &one, G, width, V.values, h.rows, &zero,
-                       numerator.get(), width));
-    }
+    multiply(own, other);
     for_each(Index{own.rows} * width,
              MultiplyDivide{own.factor.get(), numerator.get(), denominator.get(), kl ? width : 0});
   }
@@ -253,13 +329,17 @@ void Baseline::prepare() {
   if (state.V.is_sparse()) {
     state.choose_algorithms(state.w, state.h);
     state.choose_algorithms(state.h, state.w);
+    const bool is_dense_enough = 50 * state.V.stored > state.V.rows * state.V.cols;
+    if (is_dense_enough && !state.kl) state.try_dense_copy();
   }
-  state.graph.emplace(context(), [&] {
-    state.follow_stream();
+  if (!state.kl) {
+    state.choose_gram_slices(state.w);
+    state.choose_gram_slices(state.h);
+  }
+  state.graph = state.record([&] {
     state.half_step(state.h, state.w);
     state.half_step(state.w, state.h);
   });
-  state.follow_stream();
 }
 
 void Baseline::enqueue(int iterations) {

@@ -1,6 +1,7 @@
 // Lee and Seung's updates from cuSPARSE, cuBLAS and Thrust, as an expert would put them together:
 // a transposed copy built beforehand, row-major factors padded to 16 bytes, the faster of CSR_ALG2
-// and CSR_ALG3 for each side, buffers reused, and the iteration replayed as a graph. Unlike cunmf's
+// and CSR_ALG3 for each side, or cuBLAS on a dense copy where that is faster, the fastest slicing
+// of each Gram product, buffers reused, and the iteration replayed as a graph. Unlike cunmf's
 // iteration it computes no loss and tests no stop rule.
 #pragma once
 

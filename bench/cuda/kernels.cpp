@@ -176,14 +176,21 @@ void add_kernels() {
 void add_thresholds() {
   const Threshold pieces = vary("piece_length", &Tuning::piece_length, {16, 32, 128, 512, 2048});
   const Threshold tiles = vary("tile_entries", &Tuning::tile_entries, {8192, 131'072, 524'288});
-  const Threshold gram = vary("fused_gram_rank", &Tuning::fused_gram_rank, {0, 1024});
+  const Threshold gram = vary("fused_rank", &Tuning::fused_rank, {0});
   const Threshold shared = vary("shared_bytes", &Tuning::shared_bytes, {0});
   const Threshold graphs = vary("graphs", &Tuning::graphs, {false});
+  const Threshold small[] = {vary("overlap_launches", &Tuning::overlap_launches, {false}),
+                             vary("fused_spread", &Tuning::fused_spread, {1}),
+                             vary("dense_fill", &Tuning::dense_fill, {1, 3}),
+                             vary("tensor_columns", &Tuning::tensor_columns, {0}), gram};
+  for (const Threshold& threshold : small) add_sweep(threshold, "orl", mu_both, 25);
+  for (const Threshold& threshold : small) add_sweep(threshold, "jasper", mu_both, 4);
   for (const char* name : {"20news", "nytimes"}) {
     for (const Part& part : {mu_both, kl_both}) add_sweep(pieces, name, part, 32);
-    for (const int k : {32, 64, 96, 128}) add_sweep(gram, name, gram_w, k);
-    for (const int k : {32, 96, 184}) add_sweep(shared, name, hals_w, k);
+    for (const int k : {32, 64}) add_sweep(gram, name, hals_w, k);
+    for (const int k : {96, 184}) add_sweep(shared, name, hals_w, k);
     add_sweep(graphs, name, mu_both, 32);
+    add_sweep(small[0], name, mu_both, 32);
   }
   for (const char* name : {"dense-cells", "dense"}) add_sweep(tiles, name, kl_both, 32);
 }

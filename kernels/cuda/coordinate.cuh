@@ -1,182 +1,140 @@
-// All the HALS sweeps of a half step in one launch, with extrapolation and totals.
+// All the HALS sweeps of a half step on a tile of rows, with extrapolation and totals.
 //
-// A block is one warp, and holds 32 rows of F and of B on chip. Each lane sweeps its own row, so a
-// sweep needs no shuffle or barrier, and all lanes read the same entry of Q at once. Components go
-// four at a time: 8 loads feed 16 multiply-adds, and only the 4 × 4 diagonal block is sequential.
-// F, B and the previous iterate cross device memory once, however many sweeps there are.
+// Each thread sweeps its own row, so a sweep needs no shuffle or barrier, and all lanes read the
+// same entry of Q at once. Components go four at a time: 5 loads feed 16 multiply-adds, and only
+// the 4 × 4 diagonal block is sequential. F, B and the previous iterate cross device memory once,
+// however many sweeps there are.
 #pragma once
 
-#include "kernels/cuda/fits.cuh"
+#include "kernels/cuda/row_tile.cuh"
 
 namespace cunmf::gpu {
-
-// 32 rows, stored by columns. In shared memory the odd pitch keeps both a lane's own row and the
-// coalesced copies free of bank conflicts. A rank too large for that goes to device memory.
-template <class T, bool on_chip>
-struct RowTile {
-  static constexpr int pitch = on_chip ? warp_lanes + 1 : warp_lanes;
-  T* data;
-
-  CUNMF_PORTABLE static Index length(int k) { return Index{pitch} * quad * quads_in(k); }
-
-  __device__ T& at(int row, int j) const { return data[j * pitch + row]; }
-
-  [[nodiscard]] __device__ Quad<T> load(int row, int j) const {
-    return {{at(row, j), at(row, j + 1), at(row, j + 2), at(row, j + 3)}};
-  }
-
-  __device__ void store(int row, int j, const Quad<T>& value) const {
-#pragma unroll
-    for (int i = 0; i < quad; ++i) at(row, j + i) = value[i];
-  }
-};
-
-// Entries [j, j + 4) of the lane's row times Q, leaving out the four components from `skipped`.
-template <class T, class Tile>
-__device__ Quad<T> row_times_gram(Tile tile, const T* gram, int padded, int j, int skipped) {
-  const T* gram_rows = gram + Index{j} * padded;
-  Quad<T> product{};
-#pragma unroll 2
-  for (int i = 0; i < padded; i += quad) {
-    const Quad<T> f = i == skipped ? Quad<T>{} : tile.load(lane_in_warp(), i);
-#pragma unroll
-    for (int a = 0; a < quad; ++a) {
-      const Quad<T> q = load_quad(gram_rows + a * padded + i);
-#pragma unroll
-      for (int c = 0; c < quad; ++c) product[a] += q[c] * f[c];
-    }
-  }
-  return product;
-}
 
 template <class T>
 struct SweepOutcome {
   T gain = 0;
+  T size_before = 0;  // <f, b>
   T size = 0;
 };
 
-template <class T, class Tile>
-__device__ SweepOutcome<T> sweep_row(const HalfStep<T>& step, const Prepared<T>& prepared, int fit,
-                                     Tile factor, Tile numerator) {
-  const T* gram = prepared.gram(fit);
+template <class T>
+__device__ SweepOutcome<T> sweep_row(const HalfStep<T>& step, const Prepared<T>& prepared,
+                                     const TileRows<T>& tile, int r) {
   SweepOutcome<T> outcome;
-  for (int j = step.first_free / quad * quad; j < prepared.padded; j += quad) {
-    const Quad<T> outside = row_times_gram(factor, gram, prepared.padded, j, j);
-    const Quad<T> b = numerator.load(lane_in_warp(), j);
-    const Quad<T> inverse = load_quad(prepared.inverses(fit) + j);
-    const Quad<T> diagonal = load_quad(prepared.diagonal(fit) + j);
-    Quad<T> f = factor.load(lane_in_warp(), j);
+  for (int j = 0; j < prepared.padded; j += quad) {
+    const Quad<T> b = tile.numerator.load(r, j);
+    Quad<T> f = tile.factor.load(r, j);
+    outcome.size_before += dot<T>(f, b);
+    if (j + quad <= step.first_free) continue;
+    const Quad<T> outside = row_times_gram(tile.factor, r, prepared, j, j);
+    const Quad<T> inverse = load_quad(prepared.inverses() + j);
+    const Quad<T> diagonal = load_quad(prepared.diagonal() + j);
 #pragma unroll
     for (int a = 0; a < quad; ++a) {
-      if (j + a < step.first_free) continue;
-      const T others = outside[a] + dot<T>(load_quad(gram + Index{j + a} * prepared.padded + j), f);
-      const T next = coordinate_minimum(f[a], b[a], others, inverse[a], step.constants.l1);
+      const Quad<T> inside = load_quad(prepared.gram() + Index{j + a} * prepared.padded + j);
+      const T next = j + a < step.first_free
+                         ? f[a]
+                         : coordinate_minimum(f[a], b[a], outside[a] + dot<T>(inside, f),
+                                              inverse[a], step.constants.l1);
       outcome.gain += coordinate_gain(f[a], next, diagonal[a] + step.constants.l2);
       f[a] = next;
     }
     outcome.size += dot<T>(f, b);
-    factor.store(lane_in_warp(), j, f);
+    tile.factor.store(r, j, f);
   }
   return outcome;
 }
 
-template <class T, class Tile>
-__device__ void sweep_own_row(const HalfStep<T>& step, const Prepared<T>& prepared, int fit,
-                              Index row, Tile factor, Tile numerator,
-                              double (&sums)[total_scalars]) {
-  const bool own_test = step.row_states != nullptr;
-  if (own_test && step.row_states[row] == row_finished) return;
+template <class T>
+__device__ void sweep_own_row(const HalfStep<T>& step, const Prepared<T>& prepared,
+                              const TileRows<T>& tile, int r, double (&sums)[total_scalars]) {
+  T* state = step.row_states != nullptr ? step.row_states + tile.first + r : nullptr;
+  if (state != nullptr && *state == row_finished) return;
   for (int sweep = 0; sweep < step.sweeps; ++sweep) {
-    const SweepOutcome<T> outcome = sweep_row(step, prepared, fit, factor, numerator);
+    const SweepOutcome<T> outcome = sweep_row(step, prepared, tile, r);
+    if (sweep == 0) sums[total_cross_before] += outcome.size_before;
     sums[total_gain] += outcome.gain;
-    if (own_test && row_has_converged(outcome.gain, outcome.size, step.constants.row_tolerance)) {
-      step.row_states[row] = row_finished;
+    if (state != nullptr &&
+        row_has_converged(outcome.gain, outcome.size, step.constants.row_tolerance)) {
+      *state = row_finished;
       return;
     }
   }
   sums[total_active_rows] += 1;
 }
 
-// Extrapolates one quad and writes it out. The objective's change also needs the midpoint's
-// product with Q off the diagonal, so this leaves the midpoint and the step in the two tiles.
-template <class T, class Tile>
+// Extrapolates the swept rows and writes them out. Leaves F' in the factor's tile and F' - F in the
+// other, having summed all of the objective's change but what Q gives off its diagonal.
+template <class T>
 __device__ void write_extrapolated(const HalfStep<T>& step, const Prepared<T>& prepared, int fit,
-                                   Index first_row, int r, int j, Tile factor, Tile numerator,
-                                   double (&sums)[total_scalars]) {
-  const FitColumns columns(step.shape, fit);
+                                   const TileRows<T>& tile, double (&sums)[total_scalars]) {
   const T weight = step.states == nullptr ? 0 : step.states[fit].weight;
-  const Quad<T> f = columns.load(step.factor, first_row + r, j);
-  const Quad<T> previous = columns.load(step.previous, first_row + r, j);
-  const Quad<T> diagonal = load_quad(prepared.diagonal(fit) + j);
-  const Quad<T> b = numerator.load(r, j);
-  Quad<T> next = factor.load(r, j);
-  columns.store(step.previous, first_row + r, j, next);
-  T change = 0;
+  const auto write = [&](int r, int j, const QuadPair<T>& loaded) {
+    const auto& [f, previous] = loaded;
+    const Quad<T> diagonal = load_quad(prepared.diagonal() + j);
+    const Quad<T> b = tile.numerator.load(r, j);
+    Quad<T> next = tile.factor.load(r, j);
+    tile.columns.store(step.previous, tile.first + r, j, next);
+    T change = 0;
+    Quad<T> moved;
 #pragma unroll
-  for (int i = 0; i < quad; ++i) {
-    if (j + i >= step.first_free && j + i < step.shape.k) {
-      next[i] = extrapolate_step(next[i], previous[i], weight);
+    for (int i = 0; i < quad; ++i) {
+      if (j + i >= step.first_free && j + i < step.shape.k) {
+        next[i] = extrapolate_step(next[i], previous[i], weight);
+      }
+      const T midpoint = T{0.5} * (f[i] + next[i]);
+      change += objective_change(f[i], next[i], b[i], diagonal[i] * midpoint, step.constants);
+      moved[i] = next[i] - f[i];
     }
-    const T midpoint = T{0.5} * (f[i] + next[i]);
-    change += objective_change(f[i], next[i], b[i], diagonal[i] * midpoint, step.constants);
-    factor.at(r, j + i) = midpoint;
-    numerator.at(r, j + i) = next[i] - f[i];
+    tile.columns.store(step.factor, tile.first + r, j, next);
+    tile.factor.store(r, j, next);
+    tile.numerator.store(r, j, moved);
+    sums[total_change] += change;
+    sums[total_cross] += dot<T>(next, b);
+  };
+  tile.move_quads([&](int r, int j) { return tile.load_both(step.factor, step.previous, r, j); },
+                  write);
+}
+
+// Sweeps a loaded tile and writes it out. The block has a thread for each row, and F' stays in the
+// factor's tile.
+template <class T>
+__device__ void sweep_tile(const HalfStep<T>& step, const Prepared<T>& prepared, int fit,
+                           const TileRows<T>& tile, double (&sums)[total_scalars]) {
+  const auto own = static_cast<int>(threadIdx.x);
+  if (own < tile.held) sweep_own_row(step, prepared, tile, own, sums);
+  __syncthreads();
+  if (step.previous == nullptr) {
+    return tile.for_each_quad([&](int r, int j) {
+      tile.columns.store(step.factor, tile.first + r, j, tile.factor.load(r, j));
+      sums[total_cross] += dot<T>(tile.factor.load(r, j), tile.numerator.load(r, j));
+    });
   }
-  columns.store(step.factor, first_row + r, j, next);
-  sums[total_change] += change;
-  sums[total_cross] += dot<T>(next, b);
+  write_extrapolated(step, prepared, fit, tile, sums);
+  __syncthreads();
+  for (int j = 0; own < tile.held && j < prepared.padded; j += quad) {
+    Quad<T> midpoint = tile.factor.load(own, j);
+    add_scaled(midpoint, T{-0.5}, tile.numerator.load(own, j));
+    sums[total_change] += dot<T>(midpoint, row_times_gram(tile.numerator, own, prepared, j));
+  }
 }
 
 // Grid: (any, fits), one warp a block. Each block has two tiles, in shared memory or in `spill`.
 template <class T, bool on_chip>
 __global__ void __launch_bounds__(warp_lanes)
-    coordinate_rule(HalfStep<T> step, const T* product, Prepared<T> prepared, Index rows, T* spill,
+    coordinate_rule(HalfStep<T> step, Summands<T> B, Prepared<T> prepared, Index rows, T* spill,
                     WarpTotals out) {
-  using Tile = RowTile<T, on_chip>;
   const int fit = blockIdx.y;
   if (!is_running(step.states, fit)) return;
-  const Index tile_length = Tile::length(step.shape.k);
+  const Index length = 2 * RowTile<T>(nullptr, warp_lanes).length(step.shape.k);
   const Index block = Index{fit} * gridDim.x + blockIdx.x;
-  const Tile factor{on_chip ? shared_array<T>() : spill + 2 * block * tile_length};
-  const Tile numerator{factor.data + tile_length};
-  const FitColumns columns(step.shape, fit);
-  const int quads = quads_in(step.shape.k);
-  const int lane = lane_in_warp();
+  TileRows<T> tile(on_chip ? shared_array<T>() : spill + block * length, warp_lanes, step.shape,
+                   fit);
   double sums[total_scalars] = {};
-
-  for (Index first = Index{blockIdx.x} * warp_lanes; first < rows; first += threads_in_grid()) {
-    const int held = static_cast<int>(smaller(rows - first, Index{warp_lanes}));
-#pragma unroll 4
-    for (int i = lane; i < held * quads; i += warp_lanes) {
-      const int r = i / quads;
-      const int j = i % quads * quad;
-      const Quad<T> f = columns.load(step.factor, first + r, j);
-      const Quad<T> b = columns.load(product, first + r, j);
-      factor.store(r, j, f);
-      numerator.store(r, j, b);
-      sums[total_cross_before] += dot<T>(f, b);
-    }
-    __syncwarp();
-    if (lane < held) sweep_own_row(step, prepared, fit, first + lane, factor, numerator, sums);
-    __syncwarp();
-    for (int i = lane; i < held * quads; i += warp_lanes) {
-      const int r = i / quads;
-      const int j = i % quads * quad;
-      if (step.previous != nullptr) {
-        write_extrapolated(step, prepared, fit, first, r, j, factor, numerator, sums);
-      } else {
-        columns.store(step.factor, first + r, j, factor.load(r, j));
-        sums[total_cross] += dot<T>(factor.load(r, j), numerator.load(r, j));
-      }
-    }
-    __syncwarp();
-    if (step.previous == nullptr) continue;
-    for (int j = 0; lane < held && j < prepared.padded; j += quad) {
-      const Quad<T> coupled = row_times_gram(factor, prepared.gram(fit), prepared.padded, j, -1);
-      sums[total_change] += dot<T>(numerator.load(lane, j), coupled);
-    }
-    __syncwarp();
-  }
+  tile.for_each_tile(rows, warp_lanes, [&] {
+    tile.load(step.factor, B);
+    sweep_tile(step, prepared.of(fit), fit, tile, sums);
+  });
   out.save(fit, sums);
 }
 

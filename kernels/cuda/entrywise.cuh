@@ -53,6 +53,7 @@ __global__ void fill_columns(DenseView<T> out, DenseView<const T> source, const 
 }
 
 static __global__ void control_fits(Control control) {
+  take_turn();
   const auto index = static_cast<int>(thread_in_grid());
   if (index < control.fit_count) run_control(control, control.first_fit + index);
 }
@@ -60,6 +61,7 @@ static __global__ void control_fits(Control control) {
 // Grid: (any, control.fit_count). It is nearly always launched only to return at once.
 template <class T>
 __global__ void rebalance_factors(Control control, T* W, Index w_rows, T* Ht, Index h_rows) {
+  take_turn();
   const FactorShape& shape = control.shape;
   const int fit = control.first_fit + static_cast<int>(blockIdx.y);
   if (!control.states[fit].rebalance) return;

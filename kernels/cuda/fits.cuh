@@ -52,7 +52,8 @@ class FitColumns {
   bool whole_;
 };
 
-// The fixed factor's totals in the working precision, padded with zeros to whole quads.
+// One fit's totals of the fixed factor, in the working precision and padded with zeros to whole
+// quads. In device memory, the fits' follow one another.
 template <class T>
 struct Prepared {
   T* data;
@@ -62,42 +63,49 @@ struct Prepared {
   CUNMF_PORTABLE Prepared(T* memory, const FactorShape& shape)
       : data(memory), padded(quad * quads_in(shape.k)), has_gram(shape.has_gram) {}
 
-  [[nodiscard]] CUNMF_PORTABLE Index fit_length() const {
-    return quad + Index{padded} * (3 + (has_gram ? padded : 0));
+  [[nodiscard]] CUNMF_PORTABLE Index length() const {
+    return Index{padded} * (3 + (has_gram ? padded : 0));
   }
-  [[nodiscard]] CUNMF_PORTABLE T* floors(int fit) const { return data + fit * fit_length(); }
-  [[nodiscard]] CUNMF_PORTABLE T* sums(int fit) const { return floors(fit) + quad; }
-  [[nodiscard]] CUNMF_PORTABLE T* diagonal(int fit) const { return sums(fit) + padded; }
-  [[nodiscard]] CUNMF_PORTABLE T* inverses(int fit) const { return diagonal(fit) + padded; }
+  [[nodiscard]] CUNMF_PORTABLE Prepared of(int fit) const {
+    Prepared moved = *this;
+    moved.data += fit * length();
+    return moved;
+  }
+  [[nodiscard]] CUNMF_PORTABLE T* sums() const { return data; }
+  [[nodiscard]] CUNMF_PORTABLE T* diagonal() const { return sums() + padded; }
+  [[nodiscard]] CUNMF_PORTABLE T* inverses() const { return diagonal() + padded; }
   // padded × padded. For Rule::coordinate its diagonal is zero.
-  [[nodiscard]] CUNMF_PORTABLE T* gram(int fit) const { return inverses(fit) + padded; }
+  [[nodiscard]] CUNMF_PORTABLE T* gram() const { return inverses() + padded; }
+
+  // This thread's share, as number `thread` of `threads`.
+  __device__ void fill(const HalfStep<T>& step, int fit, unsigned thread, unsigned threads) const {
+    const FactorShape& shape = step.shape;
+    const unsigned k = shape.k;
+    const double* totals = step.fixed_totals + fit * totals_length(shape);
+    const double* whole = totals + gram_offset(shape);
+    const bool coordinate = step.rule == Rule::coordinate;
+    for (unsigned j = thread; j < static_cast<unsigned>(padded); j += threads) {
+      sums()[j] = j < k ? totals[sums_offset() + j] : 0;
+      if (!coordinate) continue;
+      const double entry = j < k ? whole[Index{j} * k + j] : 0;
+      diagonal()[j] = entry;
+      inverses()[j] = j < k ? inverse_curvature(entry, step.constants.l2, step.summary->max) : 0;
+    }
+    const unsigned entries = has_gram ? static_cast<unsigned>(padded) * padded : 0;
+#pragma unroll 4
+    for (unsigned entry = thread; entry < entries; entry += threads) {
+      const unsigned i = entry / padded;
+      const unsigned j = entry % padded;
+      gram()[entry] = i < k && j < k && !(coordinate && i == j) ? whole[Index{i} * k + j] : 0;
+    }
+  }
 };
 
 // Grid: (any, fits).
 template <class T>
 __global__ void prepare_fixed(HalfStep<T> step, Prepared<T> prepared) {
-  const FactorShape& shape = step.shape;
   const int fit = blockIdx.y;
-  const double* totals = step.fixed_totals + fit * totals_length(shape);
-  const bool coordinate = step.rule == Rule::coordinate;
-  if (thread_in_grid() == 0 && step.accumulation == Accumulation::entries) {
-    const Floors<T> floors = floors_for<T>(step.beta, step.summary->max);
-    prepared.floors(fit)[0] = floors.model;
-    prepared.floors(fit)[1] = floors.data;
-  }
-  for_each_entry(shape.has_gram ? prepared.padded : 1, prepared.padded, [&](Index i, Index j) {
-    const bool inside = i < shape.k && j < shape.k;
-    if (i == 0) prepared.sums(fit)[j] = inside ? totals[sums_offset() + j] : 0;
-    if (!shape.has_gram) return;
-    const double entry = inside ? totals[gram_offset(shape) + i * shape.k + j] : 0;
-    const bool set_apart = coordinate && i == j;
-    prepared.gram(fit)[i * prepared.padded + j] = set_apart ? 0 : entry;
-    if (set_apart) {
-      prepared.diagonal(fit)[j] = entry;
-      prepared.inverses(fit)[j] =
-          inside ? inverse_curvature(entry, step.constants.l2, step.summary->max) : 0;
-    }
-  });
+  prepared.of(fit).fill(step, fit, thread_in_grid(), threads_in_grid());
 }
 
 using TotalSet = unsigned;

@@ -1,5 +1,4 @@
-// The scalar loss rules with the loss chosen at run time. Every thread takes the same branch, and
-// the kernels that use this wait on memory, so one kernel serves all losses.
+// The scalar loss rules, with the loss chosen at run time or by a kernel's own type.
 #pragma once
 
 #include "kernels/cuda/fits.cuh"
@@ -10,11 +9,19 @@ template <class T>
 struct Loss {
   LossKind kind = LossKind::frobenius;
   T beta = 2;
-  const T* floors = nullptr;  // see Prepared
+  const ValueSummary* summary = nullptr;  // V's
   bool needs_divergence = false;
   // Gives terms beyond the background. The rule adds <F, denominator> / beta to the divergence,
   // which is the background's part plus something for each stored entry; that is taken off here.
   bool has_background = false;
+  Floors<T> floors{};
+
+  // A kernel calls this first, since only the device knows V's largest entry.
+  [[nodiscard]] __device__ Loss with_floors() const {
+    Loss ready = *this;
+    ready.floors = floors_for<T>(beta, summary->max);
+    return ready;
+  }
 
   [[nodiscard]] __device__ EntryTerms<T> terms(T v, T y) const {
     if (kind == LossKind::frobenius) return terms_as<LossKind::frobenius>(v, y);
@@ -23,11 +30,10 @@ struct Loss {
     return terms_as<LossKind::general>(v, y);
   }
 
- private:
   template <LossKind as>
   [[nodiscard]] __device__ EntryTerms<T> terms_as(T raw_v, T raw_y) const {
-    const T y = larger(raw_y, floors[0]);
-    const T v = larger(raw_v, floors[1]);
+    const T y = larger(raw_y, floors.model);
+    const T v = larger(raw_v, floors.data);
     T power = 0;
     T special = 0;
     if constexpr (as == LossKind::general) {

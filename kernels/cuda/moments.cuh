@@ -32,6 +32,16 @@ CUNMF_PORTABLE Index tile_count(const FactorShape& shape, bool whole_gram) {
   return whole_gram ? quads * (quads + 1) / 2 : quads;
 }
 
+// Tile number `index` of those on and above the diagonal, in quads.
+struct TilePlace {
+  int upper;
+  int right = 0;
+
+  __device__ explicit TilePlace(int index) : upper(index) {
+    while (upper > right) upper -= ++right;
+  }
+};
+
 // Sums over rows of one quad times another, and of the first by itself.
 template <class Sum>
 struct TileSums {
@@ -39,17 +49,16 @@ struct TileSums {
   Quad<Sum> first;
 };
 
-template <class Sum, class T>
-__device__ TileSums<double> sum_tile(const T* first, const T* second, int width, Index rows) {
+// Adds rows 0 to `rows`, whose two quads load(row) gives.
+template <class Sum, class Total, class Load>
+__device__ void add_rows(TileSums<Total>& total, Index rows, Load load) {
   constexpr Index run_length = 64;  // rows summed in the working precision
-  TileSums<double> total{};
   for (Index done = 0; done < rows; done += run_length) {
     const int count = static_cast<int>(smaller(rows - done, run_length));
     TileSums<Sum> run{};
-#pragma unroll 4
+#pragma unroll 2
     for (int i = 0; i < count; ++i) {
-      const Quad<T> a = load_quad(first + (done + i) * width);
-      const Quad<T> b = load_quad(second + (done + i) * width);
+      const auto [a, b] = load(done + i);
 #pragma unroll
       for (int r = 0; r < quad; ++r) {
         run.first[r] += a[r];
@@ -64,7 +73,6 @@ __device__ TileSums<double> sum_tile(const T* first, const T* second, int width,
       for (int c = 0; c < quad; ++c) total.products[r][c] += run.products[r][c];
     }
   }
-  return total;
 }
 
 // A thread keeps one tile of one slice in registers. Its neighbours read the same rows, so F
@@ -80,18 +88,20 @@ __global__ void sum_slices(const T* factor, Index rows, FactorShape shape, const
   const Index slice = thread_in_grid() / tiles;
   if (slice >= columns.count || !is_running(states, fit)) return;
 
-  Index upper = thread_in_grid() % tiles;
-  int right = whole_gram ? 0 : static_cast<int>(upper);
-  while (upper > right) upper -= ++right;
+  const auto index = static_cast<int>(thread_in_grid() % tiles);
+  const TilePlace place(whole_gram ? index : 0);
   const int first_column = fit * shape.stride;
-  const int i0 = quad * static_cast<int>(upper) - first_column % quad;
-  const int j0 = quad * right - first_column % quad;
+  const int i0 = quad * (whole_gram ? place.upper : index) - first_column % quad;
+  const int j0 = quad * (whole_gram ? place.right : index) - first_column % quad;
   if (j0 >= shape.k) return;
 
   const Index first_row = slice * columns.rows_each;
   const T* start = factor + first_row * shape.width + first_column;
-  const TileSums<double> sums = sum_tile<Sum>(start + i0, start + j0, shape.width,
-                                              smaller(columns.rows_each, rows - first_row));
+  TileSums<double> sums{};
+  add_rows<Sum>(sums, smaller(columns.rows_each, rows - first_row), [&](Index row) {
+    const T* entries = start + row * shape.width;
+    return QuadPair<T>{load_quad(entries + i0), load_quad(entries + j0)};
+  });
 #pragma unroll
   for (int r = 0; r < quad; ++r) {
     const int i = i0 + r;
@@ -108,6 +118,22 @@ __global__ void sum_slices(const T* factor, Index rows, FactorShape shape, const
       }
     }
   }
+}
+
+// The sum of term(0) to term(count - 1), each lane with terms of its own. The block's warps share
+// them, and the first gets the result. The block has shared memory for a double a thread.
+template <class Term>
+__device__ double sum_across_warps(Index count, Term term) {
+  double sum = 0;
+#pragma unroll 8
+  for (Index s = threadIdx.x / warp_lanes; s < count; s += blockDim.x / warp_lanes) sum += term(s);
+  double* held = shared_array<double>();
+  held[threadIdx.x] = sum;
+  __syncthreads();
+  if (threadIdx.x >= warp_lanes) return 0;
+#pragma unroll 8
+  for (unsigned t = threadIdx.x + warp_lanes; t < blockDim.x; t += warp_lanes) sum += held[t];
+  return sum;
 }
 
 // Adds up the slices into the totals after the scalars. A block takes 32 entries, and its warps
@@ -127,18 +153,9 @@ __global__ void __launch_bounds__(1024)
   const bool wanted = !in_gram || (position < gram.length && i <= j);
   const Slices<Sum> slices = in_gram ? gram : columns;
 
-  double sum = 0;
-  if (wanted) {
-#pragma unroll 8
-    for (Index s = threadIdx.x / warp_lanes; s < slices.count; s += blockDim.x / warp_lanes) {
-      sum += slices.of(fit, s)[position];
-    }
-  }
-  double* held = shared_array<double>();
-  held[threadIdx.x] = sum;
-  __syncthreads();
+  const double sum = sum_across_warps(wanted ? slices.count : 0,
+                                      [&](Index s) { return slices.of(fit, s)[position]; });
   if (threadIdx.x >= warp_lanes) return;
-  for (unsigned t = threadIdx.x + warp_lanes; t < blockDim.x; t += warp_lanes) sum += held[t];
 
   const Index first = fit * totals_length(shape);
   double fitted = 0;

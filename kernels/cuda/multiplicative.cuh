@@ -27,6 +27,16 @@ __device__ __attribute__((noinline)) T raise_ratio(T base, T exponent) {
   return exponent == T{0.5} ? sqrt(base) : pow(base, exponent);
 }
 
+// One entry's step. Adds to `gain`.
+template <class T>
+__device__ T multiply_divide(T f, T numerator, T penalized, const RuleConstants<T>& constants,
+                             T& gain) {
+  const T ratio = multiplicative_ratio(numerator, penalized, constants);
+  const T next = f * (constants.exponent == 1 ? ratio : raise_ratio(ratio, constants.exponent));
+  gain += multiplicative_gain(f, next, numerator, penalized);
+  return next;
+}
+
 // One quad of a row, before the step.
 template <class T>
 struct QuadTerms {
@@ -132,10 +142,7 @@ class MultiplicativeRow {
       if (!is_free(j + i)) continue;
       const T numerator = terms.numerator[i];
       const T denominator = penalized(terms, i);
-      const T ratio = multiplicative_ratio(numerator, denominator, step_.constants);
-      next[i] *=
-          step_.constants.exponent == 1 ? ratio : raise_ratio(ratio, step_.constants.exponent);
-      gain += multiplicative_gain(terms.f[i], next[i], numerator, denominator);
+      next[i] = multiply_divide(terms.f[i], numerator, denominator, step_.constants, gain);
       if (step_.previous != nullptr) {
         next[i] = lift_from_zero(next[i], numerator, denominator, mass_);
       }
@@ -163,21 +170,26 @@ class MultiplicativeRow {
   T mass_ = 0;
 };
 
-// One sweep of Rule::multiplicative, or Rule::measure. Grid: (any, fits).
-template <class T>
-__global__ void multiplicative_rule(HalfStep<T> step, Accumulated<T> accumulated,
-                                    Prepared<T> prepared, Index rows, int lanes, WarpTotals out) {
-  const int fit = blockIdx.y;
-  if (!is_running(step.states, fit)) return;
-  const T fit_weight = step.states == nullptr ? 0 : step.states[fit].weight;
-  const int row_in_warp = lane_in_warp() / lanes;
-  const Index row_step = threads_in_grid() / lanes;
-  double sums[total_scalars] = {};
+// The lanes that share a row.
+CUNMF_PORTABLE int row_lanes(int k) {
+  int lanes = 1;
+  while (lanes < warp_lanes && quad * lanes < k) lanes *= 2;
+  return lanes;
+}
 
-  for (Index row = thread_in_grid() / lanes; row - row_in_warp < rows; row += row_step) {
-    const T state = row < rows && step.row_states != nullptr ? step.row_states[row] : 0;
-    const bool active = row < rows && state != row_finished;
-    MultiplicativeRow<T> update(step, accumulated, prepared.sums(fit), fit, row, lanes, active);
+// One sweep of Rule::multiplicative, or Rule::measure, on rows [first, end). It is shared among
+// `threads` threads, in whole warps.
+template <class T>
+__device__ void multiply_rows(const HalfStep<T>& step, const Accumulated<T>& accumulated,
+                              const Prepared<T>& prepared, int fit, Index first, Index end,
+                              unsigned thread, unsigned threads, double (&sums)[total_scalars]) {
+  const T fit_weight = step.states == nullptr ? 0 : step.states[fit].weight;
+  const int lanes = row_lanes(step.shape.k);
+  const int row_in_warp = lane_in_warp() / lanes;
+  for (Index row = first + thread / lanes; row - row_in_warp < end; row += threads / lanes) {
+    const T state = row < end && step.row_states != nullptr ? step.row_states[row] : 0;
+    const bool active = row < end && state != row_finished;
+    MultiplicativeRow<T> update(step, accumulated, prepared.sums(), fit, row, lanes, active);
     if (step.previous != nullptr) update.find_mass();
     T weight = fit_weight;
     if (step.row_states != nullptr) {
@@ -191,10 +203,28 @@ __global__ void multiplicative_rule(HalfStep<T> step, Accumulated<T> accumulated
     }
     update.apply(weight, sums);
   }
+}
 
+// This thread's share of what the pass over V left of the divergence.
+template <class T>
+__device__ double divergence_share(const Accumulated<T>& accumulated, int fit) {
+  double sum = 0;
   for (Index i = thread_in_grid(); i < accumulated.divergence_count; i += threads_in_grid()) {
-    sums[total_divergence] += accumulated.divergence_parts[fit * accumulated.divergence_count + i];
+    sum += accumulated.divergence_parts[fit * accumulated.divergence_count + i];
   }
+  return sum;
+}
+
+// Grid: (any, fits).
+template <class T>
+__global__ void multiplicative_rule(HalfStep<T> step, Accumulated<T> accumulated,
+                                    Prepared<T> prepared, Index rows, WarpTotals out) {
+  const int fit = blockIdx.y;
+  if (!is_running(step.states, fit)) return;
+  double sums[total_scalars] = {};
+  multiply_rows(step, accumulated, prepared.of(fit), fit, 0, rows, thread_in_grid(),
+                threads_in_grid(), sums);
+  sums[total_divergence] += divergence_share(accumulated, fit);
   out.save(fit, sums);
 }
 

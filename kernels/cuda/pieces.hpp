@@ -26,7 +26,7 @@ struct SplitRow {
 // One orientation of V, as kernels read it.
 template <class T>
 struct PieceList {
-  const Piece* pieces = nullptr;  // longest first
+  const Piece* pieces = nullptr;  // in runs that go with a panel, longest first
   Index count = 0;
   const std::int32_t* indices = nullptr;
   const T* values = nullptr;

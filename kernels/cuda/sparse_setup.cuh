@@ -1,8 +1,6 @@
-// Checking a compressed matrix, and the steps between Thrust's scans and sorts that cut it into
-// pieces and transpose it.
+// Checking a compressed matrix, and the steps between Thrust's scans and sorts that transpose it.
 #pragma once
 
-#include "kernels/cuda/pieces.hpp"
 #include "kernels/cuda/warp.cuh"
 #include "kernels/values.hpp"
 
@@ -69,61 +67,22 @@ __global__ void convert_indices(IndexArray from, Index count, To* to) {
   for_each_index(count, [&](Index i) { to[i] = static_cast<To>(index_at(from, i)); });
 }
 
-// Two counts in one word, so that one scan sums both.
-struct SplitCounts {
-  Index extra_pieces;  // beyond one a row
-  Index split_rows;
-
-  [[nodiscard]] CUNMF_PORTABLE Index packed() const { return extra_pieces << 32 | split_rows; }
-  CUNMF_PORTABLE static SplitCounts unpack(Index word) { return {word >> 32, word & 0xffffffff}; }
-};
-
-__device__ inline Index pieces_in(const Index* offsets, Index row, int piece_length) {
-  return larger(divide_up(offsets[row + 1] - offsets[row], piece_length), Index{1});
-}
-
-// `counts` has rows + 1 entries, so that its exclusive scan ends with the totals.
-static __global__ void count_splits(const Index* offsets, Index rows, int piece_length,
-                                    Index* counts) {
-  for_each_index(rows + 1, [&](Index row) {
-    const Index extra = row < rows ? pieces_in(offsets, row, piece_length) - 1 : 0;
-    counts[row] = SplitCounts{extra, extra > 0 ? 1 : 0}.packed();
+// Calls visit(row, position) for each entry, a warp a row.
+template <class Visit>
+__device__ void for_each_stored(const Index* offsets, Index rows, Visit visit) {
+  for_each_entry(rows, warp_lanes, [&](Index row, Index lane) {
+    const Index end = offsets[row + 1];
+    for (Index i = offsets[row] + lane; i < end; i += warp_lanes) visit(row, i);
   });
 }
 
-// Sorting by `keys` puts longer pieces first. Full pieces go by their first column, so that those
-// running at one time gather from the same stretch of G and find it in L2.
-static __global__ void cut_pieces(const Index* offsets, const std::int32_t* indices, Index rows,
-                                  int piece_length, const Index* counts_before, Piece* pieces,
-                                  SplitRow* splits, std::uint32_t* keys, std::uint32_t* order) {
-  for_each_index(rows, [&](Index row) {
-    const SplitCounts before = SplitCounts::unpack(counts_before[row]);
-    const auto count = static_cast<int>(pieces_in(offsets, row, piece_length));
-    const auto first_slot = static_cast<int>(before.extra_pieces + before.split_rows);
-    if (count > 1) splits[before.split_rows] = {static_cast<int>(row), first_slot, count};
-    for (int i = 0; i < count; ++i) {
-      const Index position = row + before.extra_pieces + i;
-      const Index begin = offsets[row] + Index{i} * piece_length;
-      const Index length = smaller(offsets[row + 1] - begin, Index{piece_length});
-      pieces[position] = {begin, length, static_cast<int>(row),
-                          count > 1 ? first_slot + i : no_slot};
-      keys[position] = length == piece_length ? indices[begin] : UINT32_MAX - length;
-      order[position] = position;
-    }
-  });
+static __global__ void number_rows(const Index* offsets, Index rows, std::uint32_t* out) {
+  for_each_stored(offsets, rows, [&](Index row, Index i) { out[i] = row; });
 }
 
-static __global__ void reorder_pieces(const Piece* from, const std::uint32_t* order, Index count,
-                                      Piece* to) {
-  for_each_index(count, [&](Index i) { to[i] = from[order[i]]; });
-}
-
-// Each entry's row, a warp a piece.
-static __global__ void expand_rows(const Piece* pieces, Index count, std::int32_t* rows) {
-  for_each_entry(count, warp_lanes, [&](Index index, Index lane) {
-    const Piece piece = pieces[index];
-    for (Index i = lane; i < piece.length; i += warp_lanes) rows[piece.begin + i] = piece.row;
-  });
+// Each entry's place within its row.
+static __global__ void number_places(const Index* offsets, Index rows, std::uint32_t* out) {
+  for_each_stored(offsets, rows, [&](Index row, Index i) { out[i] = i - offsets[row]; });
 }
 
 static __global__ void find_offsets(const std::uint32_t* sorted_rows, Index stored, Index rows,

@@ -29,14 +29,18 @@ struct SparseTile {
   }
 };
 
-// `model` holds WH by rows, and gets the numerator's weights. `denominator` is laid out alike, or
-// null. Each warp adds its part of the divergence to its own entry of `divergence_parts`.
+// `model` holds the first fit's WH by rows, and gets the numerator's weights. `denominator` is laid
+// out alike, or null. The other fits' tiles follow. Each warp adds its part of the divergence to its
+// own entry of its fit's `parts` entries of `divergence_parts`. Grid: (any, fits).
 template <class T, class Source>
-__global__ void tile_terms(Source V, Loss<T> loss, DenseView<T> model, T* denominator,
-                           double* divergence_parts) {
+__global__ void tile_terms(Source V, Loss<T> given, const FitState* states, DenseView<T> model,
+                           T* denominator, double* divergence_parts, Index parts) {
+  const Index fit = blockIdx.y;
+  if (!is_running(states, fit)) return;
+  const Loss<T> loss = given.with_floors();
   double divergence = 0;
   for_each_entry(model.rows, model.cols, [&](Index row, Index col) {
-    const Index position = row * model.row_stride + col;
+    const Index position = (fit * model.rows + row) * model.cols + col;
     const EntryTerms<T> terms = loss.terms(V.at(row, col), model.data[position]);
     model.data[position] = terms.numerator;
     if (denominator != nullptr) denominator[position] = terms.denominator;
@@ -44,7 +48,8 @@ __global__ void tile_terms(Source V, Loss<T> loss, DenseView<T> model, T* denomi
   });
   if (!loss.needs_divergence) return;
   divergence = sum_lanes(divergence);
-  if (lane_in_warp() == 0) divergence_parts[thread_in_grid() / warp_lanes] += divergence;
+  const Index warp = fit * parts + thread_in_grid() / warp_lanes;
+  if (lane_in_warp() == 0) divergence_parts[warp] += divergence;
 }
 
 }  // namespace cunmf::gpu

@@ -3,6 +3,7 @@
 
 #include <cuda_runtime.h>
 
+#include "kernels/cuda/ptx.cuh"
 #include "kernels/portable.hpp"
 
 namespace cunmf::gpu {
@@ -20,6 +21,12 @@ struct Quad {
 
   __device__ T& operator[](int i) { return at[i]; }
   const __device__ T& operator[](int i) const { return at[i]; }
+};
+
+template <class T>
+struct QuadPair {
+  Quad<T> first;
+  Quad<T> second;
 };
 
 CUNMF_PORTABLE int quads_in(int columns) {
@@ -60,6 +67,12 @@ __device__ Sum dot(const Quad<T>& a, const Quad<T>& b) {
   return sum;
 }
 
+// The first line of every kernel that launch_early() is given.
+__device__ inline void take_turn() {
+  wait_for_earlier_kernels();
+  let_next_kernel_start();
+}
+
 __device__ inline Index thread_in_grid() {
   return Index{blockIdx.x} * blockDim.x + threadIdx.x;
 }
@@ -70,6 +83,11 @@ __device__ inline Index threads_in_grid() {
 
 __device__ inline int lane_in_warp() {
   return static_cast<int>(threadIdx.x % warp_lanes);
+}
+
+// For a value that is. Without this, the compiler guards each shuffle in a loop over it.
+__device__ inline int same_in_warp(int value) {
+  return __shfl_sync(all_lanes, value, 0);
 }
 
 // The sum over each aligned group of `lanes` lanes, a power of two. Every lane gets the same bits.

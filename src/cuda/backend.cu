@@ -23,14 +23,6 @@ FactorShape one_fit(int k, int width, bool has_gram) {
   return {k, 1, width, width, has_gram};
 }
 
-// CUDA loads a kernel on first use, which may wait. This is for the kernels that an enqueued call
-// might be the first to use.
-template <class Kernel>
-void load(Kernel* kernel) {
-  cudaFuncAttributes attributes{};
-  check(cudaFuncGetAttributes(&attributes, kernel), "loading cunmf's kernels");
-}
-
 template <class T>
 class CudaBackend final : public Backend<T> {
  public:
@@ -38,6 +30,7 @@ class CudaBackend final : public Backend<T> {
       : context_(options, device_data), blas_(context_, options.allow_tf32), tuning_(tuning) {
     const CurrentGpu current(context_.gpu());
     check(current.status(), "choosing the GPU");
+    context_.overlap_launches(tuning.overlap_launches);
     // A build for other architectures is found out here, while the CPU can still be chosen.
     load(copy_scaled<T>);
   }
@@ -71,7 +64,7 @@ class CudaBackend final : public Backend<T> {
   void release_idle_memory() override { context_.release_idle_memory(); }
 
   void control(const Control& control) override {
-    launch(context_, control_fits, grid_for(control.fit_count), control);
+    launch_early(context_, control_fits, grid_for(control.fit_count), control);
   }
 
   // The graph has V's address built in, and cannot be launched into the caller's own capture. In
@@ -102,22 +95,22 @@ class CudaBackend final : public Backend<T> {
     // A transform's first step is by KL, whatever the loss.
     load(entries_kernel<T>(workload.missing != Missing::error, workload.shape.k));
     load(join_pieces<T>);
+    steps_.reset();
+    V_->reserve(workload);
     steps_.emplace(context_, blas_, *V_, workload, tuning_);
   }
 
   [[nodiscard]] std::size_t workspace_bytes(const MatrixView<T>& V, const Workload& workload,
                                             int widest) const override {
-    const Extent extent = Operand<T>::largest_extent(V, tuning_);
+    const Extent extent = Operand<T>::largest_extent(context_, V, workload, tuning_);
     widest = std::max(widest, workload.shape.width);
     const std::size_t running =
-        HalfSteps<T>::bytes(context_, extent, workload, tuning_) + set_up_bytes(extent, widest);
+        HalfSteps<T>::bytes(context_, blas_, extent, workload, tuning_) + set_up_bytes(extent, widest);
     const std::size_t always = blas_.workspace_bytes() + bytes_for<ValueSummary>(summary_blocks());
     if (!V.is_sparse()) return always + running;
-    const bool transposes = needs_transpose(V, workload.both_sides);
-    const MemoryNeed pattern =
-        pattern_memory(structure_of(V), transposes, piece_length_for(tuning_, V.stored));
-    const std::size_t values = transposes ? bytes_for<T>(V.stored) : 0;
-    return always + pattern.kept + std::max(pattern.passing, values + running);
+    const MemoryNeed sparse = SparseOperand<T>::memory(context_, V, workload.both_sides, tuning_);
+    const std::size_t copy = bytes_for<T>(Operand<T>::dense_copy_length(V, workload, tuning_));
+    return always + sparse.kept + std::max(sparse.passing, copy + running);
   }
 
   // By 512 columns V's own traffic and the launches are a small part of an iteration.
@@ -132,8 +125,8 @@ class CudaBackend final : public Backend<T> {
   }
 
   void multiply(Side side, Tall<const T> G, Tall<T> out) override {
-    const Index slots = V_->extent().counts[static_cast<int>(side)].slots;
-    const Buffer<T> partial_sums = make_buffer<T>(context_, slots * out.width);
+    const Buffer<T> partial_sums = make_buffer<T>(
+        context_, V_->extent().slot_entries(products(), static_cast<int>(side), out.width));
     V_->multiply(side, G.data, one_fit(out.cols, out.width, false), nullptr,
                  {out.data, partial_sums.get()});
   }
@@ -194,16 +187,20 @@ class CudaBackend final : public Backend<T> {
     V_->rebind(values);
   }
 
+  void settle_values() override { V_->settle(); }
+
   void half_step(const HalfStep<T>& step) override { steps_->run(step); }
 
   void rebalance(const Control& control, Tall<T> W, Tall<T> Ht) override {
     const Index entries = (W.rows + Ht.rows) * control.shape.k;
-    launch(context_, rebalance_factors<T>, stride_grid(context_, entries / 16, control.fit_count),
+    launch_early(context_, rebalance_factors<T>, stride_grid(context_, entries / 16, control.fit_count),
            control, W.data, W.rows, Ht.data, Ht.rows);
   }
 
  private:
   [[nodiscard]] Index summary_blocks() const { return stride_grid(context_, INT64_MAX).blocks; }
+
+  [[nodiscard]] DenseProducts<T> products() const { return {context_, blas_, tuning_}; }
 
   // Made on first use, so that asking for the workspace's size allocates nothing.
   ValueSummary* summary_parts() {
@@ -214,21 +211,25 @@ class CudaBackend final : public Backend<T> {
   // The most that one set-up call on tall matrices holds.
   [[nodiscard]] std::size_t set_up_bytes(const Extent& V, int widest) const {
     std::size_t gram_bytes = 0;
+    Index slots = 0;
     for (int k = 1; k <= widest; ++k) {  // fewer columns may be cut into more slices
       const FactorShape shape = one_fit(k, widest, true);
+      for (const int side : {0, 1}) {
+        slots = std::max(slots, V.slot_entries(products(), side, quad * quads_in(k)));
+      }
       gram_bytes = std::max(
           gram_bytes,
           Moments<double>::bytes(context_, shape, std::max(V.rows[0], V.rows[1]), INT_MAX) +
               bytes_for<double>(totals_length(shape)));
     }
     return std::max({gram_bytes,
-                     bytes_for<T>(std::max(V.counts[0].slots, V.counts[1].slots) * widest),
+                     bytes_for<T>(slots),
                      bytes_for<T>(Index{widest} * widest), bytes_for<ColumnFill>(widest),
                      SparseOperand<T>::residual_bytes(V.counts[0].pieces, widest)});
   }
 
-  Context context_;
-  Blas blas_;
+  mutable Context context_;
+  mutable Blas blas_;
   Tuning tuning_;
   Buffer<ValueSummary> summary_parts_;
   std::optional<Operand<T>> V_;

@@ -12,10 +12,6 @@
 namespace cunmf::gpu {
 namespace {
 
-// cuBLAS may sum a whole inner product in one float32 register. Cutting it here bounds that error
-// however many rows V has.
-constexpr Index longest_inner_product = Index{1} << 16;
-
 // Handles are kept for the next fit, because destroying one waits for the whole GPU. Each works
 // only in the CUDA context that made it.
 class IdleHandles {

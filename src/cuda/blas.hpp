@@ -9,6 +9,10 @@ struct cublasContext;
 
 namespace cunmf::gpu {
 
+// A whole inner product may be summed in one float32 register. Cutting it here bounds that error
+// however many rows V has.
+inline constexpr Index longest_inner_product = Index{1} << 16;
+
 // The same product `count` times, with each matrix moving on by its step.
 struct Repeat {
   Index count = 1;
@@ -26,6 +30,7 @@ class Blas {
   Blas& operator=(const Blas&) = delete;
   ~Blas();
 
+  [[nodiscard]] bool allows_tf32() const { return allow_tf32_; }
   [[nodiscard]] std::size_t workspace_bytes() const;
 
   // Gets a handle and its workspace. After this, multiply() neither allocates nor waits.

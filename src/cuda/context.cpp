@@ -179,6 +179,7 @@ Context::Context(const Options& options, const void* device_data)
       allocator_(options.allocator),
       multiprocessors_(attribute(cudaDevAttrMultiProcessorCount, gpu_)),
       major_version_(attribute(cudaDevAttrComputeCapabilityMajor, gpu_)),
+      shared_bytes_(attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, gpu_)),
       host_threads_(options.threads),
       uses_pool_(allocator_ == nullptr && attribute(cudaDevAttrMemoryPoolsSupported, gpu_) != 0) {}
 

@@ -59,6 +59,11 @@ class Context {
   [[nodiscard]] int gpu() const { return gpu_; }
   [[nodiscard]] int multiprocessors() const { return multiprocessors_; }
   [[nodiscard]] int major_version() const { return major_version_; }
+  // The most shared memory that a block may ask for.
+  [[nodiscard]] std::size_t shared_bytes() const { return shared_bytes_; }
+  // Whether launch_early() lets a kernel start before the last has ended.
+  [[nodiscard]] bool overlaps_launches() const { return overlaps_launches_; }
+  void overlap_launches(bool wanted) { overlaps_launches_ = wanted && major_version_ >= 9; }
 
   // Where work goes: the caller's stream, except while a loop is being recorded.
   [[nodiscard]] cudaStream_t stream() const { return stream_; }
@@ -100,6 +105,8 @@ class Context {
   Allocator* allocator_;
   int multiprocessors_;
   int major_version_;
+  std::size_t shared_bytes_;
+  bool overlaps_launches_ = false;
   int host_threads_;
   bool uses_pool_;
   MemoryPool* pool_ = nullptr;  // from the first allocation on

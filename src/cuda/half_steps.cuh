@@ -2,8 +2,10 @@
 // prepare the fixed factor's totals, accumulate over V, apply the rule, and sum the new totals.
 #pragma once
 
+#include <optional>
 #include <utility>
 
+#include "cuda/fused_updates.cuh"
 #include "cuda/moments.cuh"
 #include "cuda/operand.cuh"
 #include "kernels/cuda/coordinate.cuh"
@@ -11,19 +13,20 @@
 
 namespace cunmf::gpu {
 
-inline int row_lanes(const FactorShape& shape) {
-  return power_of_two(quads_in(shape.k), 1, warp_lanes);
+inline Grid multiplicative_grid(const Context& context, const FactorShape& shape, Index rows) {
+  return stride_grid(context, rows * row_lanes(shape.k), shape.fits);
 }
 
-inline Grid multiplicative_grid(const Context& context, const FactorShape& shape, Index rows) {
-  return stride_grid(context, rows * row_lanes(shape), shape.fits);
+template <class T>
+Index coordinate_tiles_length(int k) {
+  return 2 * RowTile<T>(nullptr, warp_lanes).length(k);
 }
 
 // It has shared memory where the tiles fit there. Otherwise fewer blocks keep the spill small.
 template <class T>
 Grid coordinate_grid(const Context& context, const FactorShape& shape, Index rows,
                      const Tuning& tuning) {
-  const std::size_t bytes = bytes_for<T>(2 * RowTile<T, true>::length(shape.k));
+  const std::size_t bytes = bytes_for<T>(coordinate_tiles_length<T>(shape.k));
   const bool on_chip = bytes <= tuning.shared_bytes;
   const Index most = divide_up(Index{on_chip ? 64 : 16} * context.multiprocessors(), shape.fits);
   const Index blocks = std::clamp(divide_up(rows, warp_lanes), Index{1}, most);
@@ -45,8 +48,9 @@ struct ScratchSizes {
   Index warp_totals = 0;
   Index longest_side = 0;
 
-  ScratchSizes(const Context& context, const Extent& V, const Workload& workload,
+  ScratchSizes(Context& context, Blas& blas, const Extent& V, const Workload& workload,
                const Tuning& tuning) {
+    const DenseProducts<T> products(context, blas, tuning);
     const FactorShape& shape = workload.shape;
     const bool entries = workload.accumulation == Accumulation::entries;
     const EntriesMethod method(V.sparse, workload.beta, workload.missing);
@@ -54,11 +58,12 @@ struct ScratchSizes {
     const bool two_sums = (entries && method.has_denominator) || workload.missing != Missing::error;
     const int sides = workload.both_sides ? 2 : 1;
     Index rows = 0;
-    Index pieces = 0;
+    Index sparse_parts = 0;
     for (int side = 0; side < sides; ++side) {
       rows = std::max(rows, V.rows[side]);
-      pieces = std::max(pieces, V.counts[side].pieces);
-      slots = std::max(slots, V.counts[side].slots * shape.width);
+      sparse_parts =
+          std::max(sparse_parts, SparseOperand<T>::divergence_parts(V.counts[side], shape.k));
+      slots = std::max(slots, V.slot_entries(products, side, shape.width));
     }
     // In phases, the solver holds H's sums.
     numerator = (workload.in_phases ? V.rows[0] : rows) * shape.width;
@@ -68,15 +73,15 @@ struct ScratchSizes {
     const Grid coordinate = coordinate_grid<T>(context, shape, rows, tuning);
     if (!entries && coordinate.shared_bytes == 0) {
       const Index blocks = coordinate.blocks * shape.fits;
-      denominator = std::max(denominator, 2 * blocks * RowTile<T, false>::length(shape.k));
+      denominator = std::max(denominator, blocks * coordinate_tiles_length<T>(shape.k));
     }
     if (!V.sparse || (entries && method.tiled)) {
-      tile = std::min(tuning.tile_entries * context.multiprocessors(), V.rows[0] * V.rows[1]);
+      tile = std::min(tuning.tile_entries * context.multiprocessors(), V.rows[0] * V.rows[1] * shape.fits);
       denominator_tile = two_sums ? tile : 0;
     }
-    prepared = shape.fits * Prepared<T>(nullptr, shape).fit_length();
+    prepared = shape.fits * Prepared<T>(nullptr, shape).length();
     divergence_parts = shape.fits * std::max(Operand<T>::tile_grid(context, tile).warps(),
-                                             team_grid(pieces, shape.k).warps());
+                                             sparse_parts);
     rule_warps = std::max(coordinate.warps(), multiplicative_grid(context, shape, rows).warps());
     warp_totals = shape.fits * rule_warps * total_scalars;
     longest_side = std::max(V.rows[0], V.rows[1]);
@@ -99,7 +104,7 @@ class HalfSteps {
         V_(V),
         extent_(V.extent()),
         tuning_(tuning),
-        sizes_(context, extent_, workload, tuning),
+        sizes_(context, blas, extent_, workload, tuning),
         numerator_(make_buffer<T>(context, sizes_.numerator)),
         denominator_(make_buffer<T>(context, sizes_.denominator)),
         slots_(make_buffer<T>(context, sizes_.slots)),
@@ -109,28 +114,36 @@ class HalfSteps {
         prepared_(make_buffer<T>(context, sizes_.prepared)),
         divergence_parts_(make_buffer<double>(context, sizes_.divergence_parts)),
         warp_totals_(make_buffer<double>(context, sizes_.warp_totals)),
-        moments_(context, workload.shape, sizes_.longest_side, tuning.fused_gram_rank) {}
+        moments_(context, workload.shape, sizes_.longest_side, tuning.fused_rank) {
+    if (FusedUpdates<T>::can_serve(context, workload.shape, tuning)) {
+      fused_.emplace(context, workload.shape, sizes_.longest_side, tuning);
+    }
+  }
 
-  static std::size_t bytes(const Context& context, const Extent& V, const Workload& workload,
+  static std::size_t bytes(Context& context, Blas& blas, const Extent& V, const Workload& workload,
                            const Tuning& tuning) {
-    const ScratchSizes<T> sizes(context, V, workload, tuning);
+    const ScratchSizes<T> sizes(context, blas, V, workload, tuning);
     return sizes.bytes() +
-           Moments<T>::bytes(context, workload.shape, sizes.longest_side, tuning.fused_gram_rank);
+           Moments<T>::bytes(context, workload.shape, sizes.longest_side, tuning.fused_rank) +
+           FusedUpdates<T>::bytes(context, workload.shape, sizes.longest_side, tuning);
   }
 
   void run(HalfStep<T> step) {
-    if (step.rule == Rule::moments) return sum_totals(step, {});
+    if (step.rule == Rule::moments) {
+      return fused_ ? fused_->run(step, rows_of(step), KeepRows{}) : sum_totals(step, {});
+    }
     if (step.rule == Rule::measure) {
       step.previous = step.row_states = nullptr;
       step.needs_divergence = true;
       step.sweeps = 1;
     }
-    launch(context_, prepare_fixed<T>,
-           stride_grid(context_, prepared(step).fit_length(), step.shape.fits), step,
-           prepared(step));
     if (step.phase == Phase::whole) {
       step.numerators = numerator_.get();
       step.denominators = denominator_.get();
+    }
+    if (step.phase == Phase::whole && is_fused_product(step)) {
+      return apply_fused(step, V_.multiply_in_parts(step.side, step.fixed, step.shape, step.states,
+                                                    {step.numerators, slots_.get()}));
     }
     if (step.phase != Phase::apply) accumulate(step);
     if (step.phase != Phase::accumulate) apply(own_rows(step));
@@ -155,9 +168,28 @@ class HalfSteps {
     V_.multiply(step.side, step.fixed, step.shape, step.states, {step.numerators, slots_.get()});
   }
 
+  [[nodiscard]] bool is_fused_product(const HalfStep<T>& step) const {
+    const bool is_plain = step.rule == Rule::multiplicative && step.sweeps == 1 &&
+                          step.previous == nullptr && step.row_states == nullptr;
+    return fused_ && step.accumulation == Accumulation::product &&
+           (step.rule == Rule::coordinate || is_plain);
+  }
+
+  void apply_fused(const HalfStep<T>& step, const Summands<T>& B) {
+    if (step.rule == Rule::coordinate) return fused_->run(step, rows_of(step), SweepRows<T>{B});
+    fused_->run(step, rows_of(step), ScaleRowsByProduct<T>{B});
+  }
+
   void apply(const HalfStep<T>& step) {
-    if (step.accumulation == Accumulation::entries) return sum_totals(step, apply_entries(step));
+    if (is_fused_product(step)) return apply_fused(step, {step.numerators});
+    if (step.accumulation == Accumulation::entries) return apply_entries(step);
+    prepare(step);
     sum_totals(step, step.rule == Rule::coordinate ? sweep_coordinates(step) : sweep_ratios(step));
+  }
+
+  void prepare(const HalfStep<T>& step) {
+    launch(context_, prepare_fixed<T>,
+           stride_grid(context_, prepared(step).length(), step.shape.fits), step, prepared(step));
   }
 
   [[nodiscard]] Prepared<T> prepared(const HalfStep<T>& step) const {
@@ -175,8 +207,8 @@ class HalfSteps {
     const int columns = product_columns(shape);
     blas_.multiply<T>(by_rows(denominator, rows_of(step), columns, shape.width),
                       by_rows(step.factor, rows_of(step), columns, shape.width),
-                      by_rows(fixed.gram(0), columns, columns, fixed.padded), into,
-                      {shape.fits, shape.stride, shape.stride, fixed.fit_length()});
+                      by_rows(fixed.gram(), columns, columns, fixed.padded), into,
+                      {shape.fits, shape.stride, shape.stride, fixed.length()});
   }
 
   [[nodiscard]] EntriesMethod method_of(const HalfStep<T>& step) const {
@@ -192,7 +224,7 @@ class HalfSteps {
 
   void accumulate_entries(const HalfStep<T>& step) {
     const EntriesMethod method = method_of(step);
-    const Loss<T> loss{loss_kind(step.beta), static_cast<T>(step.beta), prepared(step).floors(0),
+    const Loss<T> loss{loss_kind(step.beta), static_cast<T>(step.beta), step.summary,
                        step.needs_divergence, method.has_background};
     const auto [numerator, denominator] = entry_sums(step);
     double* parts = divergence_parts_.get();
@@ -204,26 +236,28 @@ class HalfSteps {
                                      {denominator, denominator_slots_.get()}, parts);
   }
 
-  WarpTotals apply_entries(const HalfStep<T>& step) {
+  void apply_entries(const HalfStep<T>& step) {
     const EntriesMethod method = method_of(step);
     const auto [numerator, denominator] = entry_sums(step);
-    if (method.has_background && loss_kind(step.beta) == LossKind::frobenius) {
-      multiply_by_gram(step, denominator, Into::add);
-    }
+    const bool adds_gram = method.has_background && loss_kind(step.beta) == LossKind::frobenius;
+    if (adds_gram || !fused_) prepare(step);
+    if (adds_gram) multiply_by_gram(step, denominator, Into::add);
     Accumulated<T> accumulated{numerator, denominator, method.adds_column_sums};
-    if (!step.needs_divergence) return multiply_divide(step, accumulated, 0, 0);
-    accumulated.divergence_parts = divergence_parts_.get();
-    accumulated.divergence_count = divergence_count_;
-    accumulated.background = method.has_background ? 1 / step.beta : 0;
-    return multiply_divide(step, accumulated, set_of(total_divergence), 0);
+    if (step.needs_divergence) {
+      accumulated.divergence_parts = divergence_parts_.get();
+      accumulated.divergence_count = divergence_count_;
+      accumulated.background = method.has_background ? 1 / step.beta : 0;
+    }
+    if (fused_) return fused_->run(step, rows_of(step), ScaleRowsByEntries<T>{accumulated});
+    const TotalSet divergence = step.needs_divergence ? set_of(total_divergence) : 0;
+    sum_totals(step, multiply_divide(step, accumulated, divergence, 0));
   }
 
   WarpTotals multiply_divide(const HalfStep<T>& step, const Accumulated<T>& accumulated,
                              TotalSet totals, TotalSet added) {
     const Grid grid = multiplicative_grid(context_, step.shape, rows_of(step));
     const WarpTotals out{warp_totals_.get(), grid.warps(), totals_of(step, totals), added};
-    launch(context_, multiplicative_rule<T>, grid, step, accumulated, prepared(step), rows_of(step),
-           row_lanes(step.shape), out);
+    launch(context_, multiplicative_rule<T>, grid, step, accumulated, prepared(step), rows_of(step), out);
     return out;
   }
 
@@ -251,7 +285,7 @@ class HalfSteps {
         warp_totals_.get(), grid.warps(),
         totals_of(step, set_of(total_cross_before) | set_of(total_cross) | change)};
     launch(context_, grid.shared_bytes > 0 ? coordinate_rule<T, true> : coordinate_rule<T, false>,
-           grid, step, step.numerators, prepared(step), rows_of(step), denominator_.get(), out);
+           grid, step, Summands<T>{step.numerators}, prepared(step), rows_of(step), denominator_.get(), out);
     return out;
   }
 
@@ -281,6 +315,7 @@ class HalfSteps {
   Buffer<double> divergence_parts_;
   Buffer<double> warp_totals_;
   Moments<T> moments_;
+  std::optional<FusedUpdates<T>> fused_;
   Index divergence_count_ = 0;  // the parts that the last accumulation left for each fit
 };
 

@@ -48,15 +48,51 @@ inline Grid list_grid(Index lists, Index length, int layers = 1) {
   return Grid{lists, power_of_two(length / 4, 1, 512), layers}.sharing<double>();
 }
 
-template <class... Parameters, class... Arguments>
-void launch(const Context& context, void (*kernel)(Parameters...), const Grid& grid,
-            const Arguments&... arguments) {
+inline cudaLaunchConfig_t configure(const Context& context, const Grid& grid) {
   cudaLaunchConfig_t config{};
   config.gridDim = dim3(static_cast<unsigned>(grid.blocks), grid.layers);
   config.blockDim = dim3(grid.threads);
   config.dynamicSmemBytes = grid.shared_bytes;
   config.stream = context.stream();
+  return config;
+}
+
+template <class... Parameters, class... Arguments>
+void launch(const Context& context, void (*kernel)(Parameters...), const Grid& grid,
+            const Arguments&... arguments) {
+  const cudaLaunchConfig_t config = configure(context, grid);
   check(cudaLaunchKernelEx(&config, kernel, arguments...), "launching a kernel");
+}
+
+// For a kernel that begins with take_turn(). Its launch may overlap the kernel before it.
+template <class... Parameters, class... Arguments>
+void launch_early(const Context& context, void (*kernel)(Parameters...), const Grid& grid,
+                  const Arguments&... arguments) {
+  cudaLaunchAttribute overlap{};
+  overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  overlap.val.programmaticStreamSerializationAllowed = 1;
+  cudaLaunchConfig_t config = configure(context, grid);
+  config.attrs = &overlap;
+  config.numAttrs = context.overlaps_launches() ? 1 : 0;
+  check(cudaLaunchKernelEx(&config, kernel, arguments...), "launching a kernel");
+}
+
+// CUDA loads a kernel on first use, which may wait. This is for the kernels that an enqueued call
+// might be the first to use.
+template <class Kernel>
+void load(Kernel* kernel) {
+  cudaFuncAttributes attributes{};
+  check(cudaFuncGetAttributes(&attributes, kernel), "loading cunmf's kernels");
+}
+
+// Loads a kernel, and lets it have as much shared memory as the GPU gives. The setting is the whole
+// process's, so it is never less.
+template <class Kernel>
+void allow_shared_bytes(const Context& context, Kernel* kernel) {
+  load(kernel);
+  check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                             static_cast<int>(context.shared_bytes())),
+        "giving a kernel its shared memory");
 }
 
 }  // namespace cunmf::gpu

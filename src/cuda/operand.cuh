@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "cuda/blas.hpp"
+#include "cuda/dense_products.cuh"
 #include "cuda/sparse_operand.cuh"
 #include "cuda/tuning.hpp"
 
@@ -14,8 +14,17 @@ struct Extent {
   bool sparse = false;
   Index rows[2] = {};
   PieceCounts counts[2];
+  bool has_dense_copy = false;
 
   [[nodiscard]] Index rows_of(Side side) const { return rows[static_cast<int>(side)]; }
+
+  // The entries of RowSums::slots.
+  template <class T>
+  [[nodiscard]] Index slot_entries(const DenseProducts<T>& products, int side, int width) const {
+    const bool is_dense = !sparse || has_dense_copy;
+    return std::max(counts[side].slots * width,
+                    is_dense ? products.scratch_length(rows[side], rows[1 - side], width) : 0);
+  }
 };
 
 // Room for a tile's weights, each `entries` long. `denominator` may be null.
@@ -32,31 +41,53 @@ inline int product_columns(const FactorShape& shape) {
   return has_whole_quads(shape) ? quad * quads_in(shape.k) : shape.k;
 }
 
-inline int piece_length_for(const Tuning& tuning, Index stored) {
-  return tuning.piece_length > 0 ? tuning.piece_length : choose_piece_length(stored);
-}
-
 template <class T>
 class Operand {
  public:
   Operand(Context& context, Blas& blas, const MatrixView<T>& V, bool both_sides,
           const Tuning& tuning)
-      : context_(context), blas_(blas), V_(V) {
-    if (V.is_sparse()) sparse_.emplace(context, V, both_sides, piece_length_for(tuning, V.stored));
+      : context_(context), blas_(blas), V_(V), tuning_(tuning), products_(context, blas, tuning) {
+    products_.load_kernels();
+    if (V.is_sparse()) sparse_.emplace(context, V, both_sides, tuning);
   }
 
   // A bound on extent() from V's sizes alone.
-  static Extent largest_extent(const MatrixView<T>& V, const Tuning& tuning) {
+  static Extent largest_extent(Context& context, const MatrixView<T>& V, const Workload& workload,
+                               const Tuning& tuning) {
     if (!V.is_sparse()) return {false, {V.rows, V.cols}};
-    const int length = piece_length_for(tuning, V.stored);
+    const Scheduler scheduler(context, tuning, V.stored, SparseOperand<T>::is_float32);
     return {true,
             {V.rows, V.cols},
-            {most_pieces(V.rows, V.stored, length), most_pieces(V.cols, V.stored, length)}};
+            {scheduler.most_pieces(V.rows, V.cols), scheduler.most_pieces(V.cols, V.rows)},
+            dense_copy_length(V, workload, tuning) > 0};
   }
 
   [[nodiscard]] Extent extent() const {
     if (!sparse_) return {false, {V_.rows, V_.cols}};
-    return {true, {V_.rows, V_.cols}, {sparse_->counts(Side::w), sparse_->counts(Side::h)}};
+    return {true,
+            {V_.rows, V_.cols},
+            {sparse_->counts(Side::w), sparse_->counts(Side::h)},
+            dense_copy_ != nullptr};
+  }
+
+  // Zero unless V is sparse, and dense enough that a dense product is faster than gathering.
+  static Index dense_copy_length(const MatrixView<T>& V, const Workload& workload,
+                                 const Tuning& tuning) {
+    const double share = tuning.dense_share / (workload.shape.width > 64 ? 2 : 1);
+    const bool gains = V.is_sparse() && workload.accumulation == Accumulation::product &&
+                       workload.both_sides && V.stored >= tuning.dense_copy_entries &&
+                       static_cast<double>(V.stored) >= share * static_cast<double>(V.rows * V.cols);
+    return gains ? V.rows * round_up(V.cols, quad) : 0;
+  }
+
+  // Makes or drops the dense copy. It takes no more than a third of the free memory.
+  void reserve(const Workload& workload) {
+    const Index length = dense_copy_length(V_, workload, tuning_);
+    if (length == 0) dense_copy_.reset();
+    if (length == 0 || dense_copy_ || 3 * bytes_for<T>(length) > context_.free_bytes()) return;
+    dense_copy_ = make_buffer<T>(context_, length);
+    context_.clear(dense_copy_.get(), bytes_for<T>(length));
+    sparse_->scatter(dense_copy_.get(), round_up(V_.cols, quad));
   }
 
   [[nodiscard]] const T* values() const { return V_.values; }
@@ -65,16 +96,33 @@ class Operand {
   void rebind(const T* values) {
     V_.values = values;
     if (sparse_) sparse_->rebind(values);
+    if (dense_copy_) sparse_->scatter(dense_copy_.get(), round_up(V_.cols, quad));
   }
 
-  // All of G's columns at once, so that one pass over V serves every fit.
+  void settle() {
+    if (sparse_) sparse_->settle();
+  }
+
+  // All of G's columns at once, so that one pass over V serves every fit. The product is left in
+  // `out.rows`, or in parts in `out.slots`.
+  Summands<T> multiply_in_parts(Side side, const T* G, const FactorShape& shape,
+                                const FitState* states, RowSums<T> out) {
+    if (V_.rows == 0) {
+      sum_nothing(side, out.rows, shape.width);
+    } else if (sparse_ && !dense_copy_) {
+      sparse_->multiply(side, G, shape, states, out);
+    } else {
+      return products_.multiply(oriented(side), G, shape.width, out.rows, out.slots);
+    }
+    return {out.rows};
+  }
+
   void multiply(Side side, const T* G, const FactorShape& shape, const FitState* states,
                 RowSums<T> out) {
-    if (V_.rows == 0) return sum_nothing(side, out.rows, shape.width);
-    if (sparse_) return sparse_->multiply(side, G, shape, states, out);
-    const DenseView<const T> V = oriented(side);
-    blas_.multiply(by_rows(out.rows, V.rows, shape.width, shape.width), V,
-                   by_rows(G, V.cols, shape.width, shape.width));
+    const Summands<T> parts = multiply_in_parts(side, G, shape, states, out);
+    if (parts.count == 1) return;
+    const Index quads = parts.step / quad;
+    launch(context_, add_summands<T>, stride_grid(context_, quads), parts, quads, out.rows);
   }
 
   static Grid tile_grid(const Context& context, Index entries) {
@@ -91,7 +139,7 @@ class Operand {
       return 0;
     }
     const DenseView<const T> V = oriented(step.side);
-    const Index parts = tile_grid(context_, tiles.entries).warps();
+    const Index parts = tile_grid(context_, std::min(tiles.entries, V.rows * V.cols)).warps();
     if (loss.needs_divergence) {
       context_.clear(divergence_parts, bytes_for<double>(parts * shape.fits));
     }
@@ -101,7 +149,18 @@ class Operand {
     const Index tile_rows = cut_length(V.rows, tiles.entries / tile_cols);
     const int columns = product_columns(shape);
 
-    for (int fit = 0; fit < shape.fits; ++fit) {
+    // As many fits at once as have room for their tiles.
+    const auto together =
+        static_cast<int>(std::min<Index>(tiles.entries / (tile_rows * tile_cols), shape.fits));
+
+    for (int fit = 0; fit < shape.fits; fit += together) {
+      const int fits = std::min(together, shape.fits - fit);
+      const TileTerms terms{loss,
+                            step.states != nullptr ? step.states + fit : nullptr,
+                            fits,
+                            denominator != nullptr ? tiles.denominator : nullptr,
+                            divergence_parts + fit * parts,
+                            parts};
       for (Index row = 0; row < V.rows; row += tile_rows) {
         for (Index col = 0; col < V.cols; col += tile_cols) {
           const Index rows = std::min(tile_rows, V.rows - row);
@@ -111,14 +170,14 @@ class Operand {
                                  shape.width);
           DenseView<T> tile = tile_like(V, tiles.numerator, rows, cols);
           blas_.multiply<T>(tile, by_rows(step.factor + first, rows, columns, shape.width),
-                            G.transposed());
-          weigh_tile(step.side, row, col, tile, loss,
-                     denominator != nullptr ? tiles.denominator : nullptr,
-                     tile_grid(context_, tiles.entries), divergence_parts + fit * parts);
+                            G.transposed(), Into::replace,
+                            {fits, rows * cols, shape.stride, shape.stride});
+          weigh_tile(step.side, row, col, tile, terms);
           const auto accumulate = [&](T* out, T* weights) {
             tile.data = weights;
             blas_.multiply<T>(by_rows(out + first, rows, columns, shape.width), tile, G,
-                              col == 0 ? Into::replace : Into::add);
+                              col == 0 ? Into::replace : Into::add,
+                              {fits, shape.stride, rows * cols, shape.stride});
           };
           if (numerator != nullptr) accumulate(numerator, tiles.numerator);
           if (denominator != nullptr) accumulate(denominator, tiles.denominator);
@@ -135,7 +194,10 @@ class Operand {
   }
 
   [[nodiscard]] DenseView<const T> oriented(Side side) const {
-    return side == Side::w ? V_.as_dense() : V_.as_dense().transposed();
+    const DenseView<const T> V =
+        dense_copy_ ? by_rows<const T>(dense_copy_.get(), V_.rows, V_.cols, round_up(V_.cols, quad))
+                    : V_.as_dense();
+    return side == Side::w ? V : V.transposed();
   }
 
   // All of `length` if that is at most `most`, and otherwise a cut that keeps tiles aligned.
@@ -154,25 +216,34 @@ class Operand {
     return dense(data, rows, cols, reads_by_rows(V) ? Layout::row_major : Layout::column_major);
   }
 
-  void weigh_tile(Side side, Index row, Index col, DenseView<T> tile, const Loss<T>& loss,
-                  T* denominator, const Grid& grid, double* divergence_parts) {
-    if (sparse_) {
-      return launch(context_, tile_terms<T, SparseTile<T>>, grid, sparse_->tile(side, row, col),
-                    loss, tile, denominator, divergence_parts);
-    }
-    DenseView<const T> V = block_of(oriented(side), row, tile.rows, col, tile.cols);
-    if (!reads_by_rows(oriented(side))) {
-      V = V.transposed();
-      tile = tile.transposed();
-    }
-    launch(context_, tile_terms<T, DenseTile<T>>, grid, DenseTile<T>{V.data, V.row_stride}, loss,
-           tile, denominator, divergence_parts);
+  // What tile_terms needs for a run of fits, beside the tile and its part of V.
+  struct TileTerms {
+    Loss<T> loss;
+    const FitState* states;
+    int fits;
+    T* denominator;
+    double* divergence_parts;
+    Index parts;
+  };
+
+  void weigh_tile(Side side, Index row, Index col, DenseView<T> tile, const TileTerms& terms) {
+    const auto weigh = [&]<class Source>(const Source& source, const DenseView<T>& by_lines) {
+      launch(context_, tile_terms<T, Source>, grid_for(terms.parts * warp_lanes, terms.fits), source, terms.loss, terms.states, by_lines,
+             terms.denominator, terms.divergence_parts, terms.parts);
+    };
+    if (sparse_) return weigh(sparse_->tile(side, row, col), tile);
+    const DenseView<const T> V = block_of(oriented(side), row, tile.rows, col, tile.cols);
+    if (reads_by_rows(oriented(side))) return weigh(DenseTile<T>{V.data, V.row_stride}, tile);
+    weigh(DenseTile<T>{V.data, V.col_stride}, tile.transposed());
   }
 
   Context& context_;
   Blas& blas_;
   MatrixView<T> V_;
+  Tuning tuning_;
+  DenseProducts<T> products_;
   std::optional<SparseOperand<T>> sparse_;
+  Buffer<T> dense_copy_;
 };
 
 }  // namespace cunmf::gpu

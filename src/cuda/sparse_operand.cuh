@@ -3,7 +3,7 @@
 
 #include "backend.hpp"
 #include "cuda/launch.cuh"
-#include "cuda/pattern.hpp"
+#include "cuda/schedule.hpp"
 #include "kernels/cuda/sparse_passes.cuh"
 #include "kernels/cuda/tile_terms.cuh"
 
@@ -37,51 +37,125 @@ auto entries_kernel(bool has_denominator, int k) {
   return wide ? sparse_entries<T, false, true> : sparse_entries<T, false, false>;
 }
 
+// A panel is 16 columns wide where that is enough, and otherwise 32.
+inline int panel_lanes(int columns) {
+  return std::min(team_lanes(columns), panel_columns / quad);
+}
+
+struct PanelKernels {
+  decltype(&panel_product<PanelKind::ranges, batch>) product;
+  decltype(&panel_entries<PanelKind::ranges, batch>) entries;
+
+  template <PanelKind kind, int lanes>
+  static PanelKernels of() {
+    return {panel_product<kind, lanes>, panel_entries<kind, lanes>};
+  }
+
+  static PanelKernels of(PanelKind kind, int lanes) {
+    if (kind == PanelKind::ranges) {
+      return lanes == 4 ? of<PanelKind::ranges, 4>() : of<PanelKind::ranges, 8>();
+    }
+    return lanes == 4 ? of<PanelKind::commonest, 4>() : of<PanelKind::commonest, 8>();
+  }
+};
+
 template <class T>
 class SparseOperand {
  public:
-  SparseOperand(Context& context, const MatrixView<T>& V, bool both_sides, int piece_length)
+  static constexpr bool is_float32 = std::is_same_v<T, float>;
+
+  SparseOperand(Context& context, const MatrixView<T>& V, bool both_sides, const Tuning& tuning)
       : context_(context),
         given_side_(V.format == Format::csr ? Side::w : Side::h),
-        given_(make_pattern(context, structure_of(V), piece_length)) {
-    if (needs_transpose(V, both_sides)) {
-      transposed_ = transpose(context, given_, piece_length);
+        given_(make_pattern(context, structure_of(V))) {
+    const bool transposes = needs_transpose(V, both_sides);
+    if (transposes) {
+      transposed_ = transpose(context, given_);
       transposed_values_ = make_buffer<T>(context, V.stored);
     }
     rebind(V.values);
+    const Scheduler scheduler(context, tuning, V.stored, is_float32);
+    schedules_[0] = scheduler.make(pattern(Side::w), transposes ? &pattern(Side::h) : nullptr);
+    if (transposes) schedules_[1] = scheduler.make(pattern(Side::h), &pattern(Side::w));
+    for (const Schedule& made : schedules_) {
+      if (made.panel_kind == PanelKind::none) continue;
+      for (const int lanes : {4, 8}) {
+        allow_shared_bytes(context, PanelKernels::of(made.panel_kind, lanes).product);
+        allow_shared_bytes(context, PanelKernels::of(made.panel_kind, lanes).entries);
+      }
+    }
   }
 
-  [[nodiscard]] const PieceCounts& counts(Side side) const { return pattern(side).counts; }
+  static MemoryNeed memory(Context& context, const MatrixView<T>& V, bool both_sides,
+                           const Tuning& tuning) {
+    const bool transposes = needs_transpose(V, both_sides);
+    const Scheduler scheduler(context, tuning, V.stored, is_float32);
+    const MemoryNeed pattern = pattern_memory(structure_of(V), transposes);
+    const MemoryNeed w = scheduler.memory(V.rows, V.cols);
+    const MemoryNeed h = transposes ? scheduler.memory(V.cols, V.rows) : MemoryNeed{};
+    return {pattern.kept + w.kept + h.kept + (transposes ? bytes_for<T>(V.stored) : 0),
+            std::max({pattern.passing, w.passing, h.passing})};
+  }
+
+  [[nodiscard]] const PieceCounts& counts(Side side) const { return schedule(side).counts; }
 
   void rebind(const T* values) {
     values_ = values;
     if (!transposed_values_) return;
-    launch(context_, transpose_values<T>, grid_for(transposed_.counts.pieces * warp_lanes),
-           pieces(given_side_ == Side::w ? Side::h : Side::w), given_.offsets, given_.indices,
+    launch(context_, transpose_values<T>, stride_grid(context_, given_.stored),
+           transposed_.pattern.indices, transposed_.places.get(), given_.stored, given_.offsets,
            values, transposed_values_.get());
+  }
+
+  // There will be no more rebind().
+  void settle() { transposed_.places.reset(); }
+
+  // Into a row-major matrix that holds zeros elsewhere.
+  void scatter(T* out, Index pitch) {
+    launch(context_, scatter_values<T>, grid_for(counts(Side::w).pieces * warp_lanes),
+           pieces(Side::w), pitch, out);
   }
 
   void multiply(Side side, const T* G, const FactorShape& shape, const FitState* states,
                 RowSums<T> out) {
-    const int lanes = team_lanes(shape.width);
-    const auto layers = static_cast<int>(divide_up(shape.width, quad * lanes));
-    launch(context_, sparse_product<T>, team_grid(counts(side).pieces, shape.width, layers),
-           pieces(side), G, shape, states, lanes, out);
-    join(side, shape.width, shape.width, out);
+    const auto layers = [&](int lanes) { return static_cast<int>(divide_up(shape.width, quad * lanes)); };
+    const Schedule& own = schedule(side);
+    if (own.panel_kind == PanelKind::none) {
+      const int lanes = team_lanes(shape.width);
+      launch_early(context_, sparse_product<T>,
+                   team_grid(own.counts.pieces, shape.width, layers(lanes)), pieces(side), G, shape,
+                   states, lanes, out);
+    } else if constexpr (is_float32) {
+      const int lanes = panel_lanes(shape.width);
+      launch(context_, PanelKernels::of(own.panel_kind, lanes).product,
+             panel_grid(own, lanes, layers(lanes)), pieces(side), own.panels, G, shape, states, out);
+    }
+    join(side, shape.width, out);
+  }
+
+  // The most parts of the divergence that a fit may have.
+  static Index divergence_parts(const PieceCounts& counts, int k) {
+    return std::max(team_grid(counts.pieces, k).warps(), counts.tasks * panel_threads / warp_lanes);
   }
 
   // `denominators` may be empty. Returns how many parts of the divergence each fit has.
   Index accumulate(const HalfStep<T>& step, const Loss<T>& loss, RowSums<T> numerators,
                    RowSums<T> denominators, double* divergence_parts) {
     const FactorShape& shape = step.shape;
+    const Schedule& own = schedule(step.side);
     const bool has_denominator = denominators.rows != nullptr;
-    const Grid grid = team_grid(counts(step.side).pieces, shape.k, shape.fits);
-    launch(context_, entries_kernel<T>(has_denominator, shape.k), grid, pieces(step.side),
-           step.factor, step.fixed, shape, step.states, loss, team_lanes(shape.k), numerators,
-           denominators, divergence_parts);
-    const int columns = shape.fits * quad * quads_in(shape.k);
-    join(step.side, columns, shape.width, numerators);
-    if (has_denominator) join(step.side, columns, shape.width, denominators);
+    const EntriesPass<T> pass{pieces(step.side), step.factor,  step.fixed,      shape, step.states, loss,
+                              numerators,        denominators, divergence_parts};
+    const int lanes = team_lanes(shape.k);
+    Grid grid = team_grid(own.counts.pieces, shape.k, shape.fits);
+    if (own.panel_kind == PanelKind::none || has_denominator || shape.k > panel_columns) {
+      launch_early(context_, entries_kernel<T>(has_denominator, shape.k), grid, pass, lanes);
+    } else if constexpr (is_float32) {
+      grid = panel_grid(own, lanes, shape.fits);
+      launch(context_, PanelKernels::of(own.panel_kind, lanes).entries, grid, pass, own.panels);
+    }
+    join(step.side, shape.width, numerators);
+    if (has_denominator) join(step.side, shape.width, denominators);
     return grid.warps();
   }
 
@@ -108,25 +182,37 @@ class SparseOperand {
 
  private:
   [[nodiscard]] const Pattern& pattern(Side side) const {
-    return side == given_side_ ? given_ : transposed_;
+    return side == given_side_ ? given_ : transposed_.pattern;
+  }
+
+  [[nodiscard]] const Schedule& schedule(Side side) const {
+    return schedules_[static_cast<int>(side)];
   }
 
   [[nodiscard]] PieceList<T> pieces(Side side) const {
-    return {pattern(side).pieces.get(), counts(side).pieces, pattern(side).indices,
+    return {schedule(side).pieces.get(), counts(side).pieces, pattern(side).indices,
             side == given_side_ ? values_ : transposed_values_.get()};
   }
 
-  void join(Side side, int columns, int width, RowSums<T> sums) {
+  static Grid panel_grid(const Schedule& schedule, int lanes, int layers) {
+    return {schedule.counts.tasks, panel_threads, layers,
+            panel_bytes(schedule.panels.rows, quad * lanes)};
+  }
+
+  // Where rows have many slots, a few lanes share each. More than four would split a warp's loads.
+  void join(Side side, int width, RowSums<T> sums) {
     const Index count = counts(side).split_rows;
     if (count == 0) return;
-    launch(context_, join_pieces<T>, grid_for(count * columns), pattern(side).splits.get(), count,
-           columns, width, sums);
+    const int lanes = power_of_two(counts(side).slots / count / 2, 1, 4);
+    launch_early(context_, join_pieces<T>, grid_for(count * quads_in(width) * lanes),
+                 schedule(side).splits.get(), count, quads_in(width), lanes, width, sums);
   }
 
   Context& context_;
   Side given_side_;
   Pattern given_;
-  Pattern transposed_;
+  Transpose transposed_;
+  Schedule schedules_[2];  // indexed by Side
   const T* values_ = nullptr;
   Buffer<T> transposed_values_;
 };

@@ -9,11 +9,35 @@ namespace cunmf::gpu {
 struct Tuning {
   // The most entries in a piece of a sparse row. 0 chooses from the matrix's size.
   int piece_length = 0;
+  // The most rows of G in a panel, if shared memory would hold more.
+  int panel_rows = 1 << 20;
+  // Panels are used where a multiprocessor has this many entries for each row of its panel,
+  Index panel_reuse = 16;
+  // and where they would spare L2 this share of the gathers.
+  double panel_share = 0.2;
+  // A row is divided among the ranges of columns if it has this many entries for each.
+  Index range_entries = 6;
+  // Other rows' pieces are then no longer than this, so that each gathers from nearby ranges.
+  int undivided_length = 128;
+  // The most blocks that a multiprocessor takes in turn, unless there are more ranges.
+  int panel_waves = 4;
   // The entries in a tile of WH, for each multiprocessor. Two float32 tiles fit an H100's L2.
   Index tile_entries = 32768;
-  // Above this rank cuBLAS forms the Gram matrix. Below it, cuBLAS's tiles would be mostly padding,
-  // and the kernel that sums the columns forms it in the same pass.
-  int fused_gram_rank = 64;
+  // Up to this rank, one kernel applies the rule and sums the moments. Above it, cuBLAS forms F·Q
+  // and the Gram matrix.
+  int fused_rank = 64;
+  int fused_blocks = 2;
+  int fused_spread = 2;
+  // Up to this width, float32 products of a dense V are by our own kernel, and above it by cuBLAS.
+  int tensor_columns = 1024;
+  int dense_fill = 2;
+  int dense_waves = 24;
+  // A sparse V gets a dense copy for its products if this share of its entries is stored, or half
+  // of that for more than 64 columns of factors,
+  double dense_share = 0.2;
+  // and if it has this many.
+  Index dense_copy_entries = 1 << 20;
+  bool overlap_launches = true;
   // HALS keeps its rows in shared memory up to this much, which every GPU gives a block unasked.
   std::size_t shared_bytes = 48 << 10;
   bool graphs = true;

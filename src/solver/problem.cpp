@@ -97,6 +97,7 @@ Problem<T>::Problem(Backend<T>& backend, Ranks& ranks, const MatrixView<T>& V,
         summary_.missing > 0 || values == Values::replaceable ? Missing::ignore : Missing::error;
   }
   backend_.bind(bound_, both_sides);
+  if (values == Values::final) backend_.settle_values();
 }
 
 template <class T>

@@ -45,7 +45,7 @@ const Method methods[] = {
     {"beta 3, measure", Rule::measure, 3},
 };
 
-const Tuning shrunk{.piece_length = 9, .tile_entries = 40, .fused_gram_rank = 0, .shared_bytes = 0};
+const Tuning shrunk{.piece_length = 9, .tile_entries = 40, .fused_rank = 0, .shared_bytes = 0};
 
 struct Setting {
   Storage storage;
@@ -342,7 +342,7 @@ TEST_F(LongSums, KeepTheirAccuracy) {
   constexpr Index rows = 1'500'000;
   constexpr float entry = 0.7F;
   for (const int fused_rank : {0, 64}) {
-    const auto backend = make_backend<float>({}, nullptr, {.fused_gram_rank = fused_rank});
+    const auto backend = make_backend<float>({}, nullptr, {.fused_rank = fused_rank});
     const auto entered = backend->enter();
     const auto source = cunmf::Buffer<float>::copy_of(*backend, &entry, 1);
     const TallBuffer<float> W(*backend, rows, 1);

@@ -25,7 +25,7 @@ target_compile_options(cunmf_simulated_tests PRIVATE -O1 -fno-strict-aliasing -W
 set_source_files_properties(cublas.cpp ptx.cpp threads.cpp PROPERTIES COMPILE_OPTIONS -O3)
 set_source_files_properties(${gpu_test_sources} builtins_test.cpp simulated_test.cpp PROPERTIES COMPILE_OPTIONS -O0)
 # Thrust binds a reference to null on purpose.
-set_property(SOURCE ../cuda/device_data_test.cu ${PROJECT_SOURCE_DIR}/src/cuda/pattern.cu
+set_property(SOURCE ../cuda/device_data_test.cu ${PROJECT_SOURCE_DIR}/src/cuda/algorithms.cu
   APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=null)
 # These tests misalign vectors on purpose.
 set_property(SOURCE simulated_test.cpp APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=alignment)

@@ -1,0 +1,232 @@
+// How lanes walk a piece of a sparse row, and gather a row of G for each stored entry.
+//
+// A team of 4 to 32 lanes takes one piece. Each lane holds a quad of the result and gathers 16
+// bytes at a time, four gathers in flight. The team reads its entries with aligned loads, ahead of
+// their use, and hands them round by shuffles. Pieces come sorted by length, so the teams of a warp
+// finish together. V is read with the streaming hint, to leave the caches to G.
+#pragma once
+
+#include "kernels/cuda/panel.hpp"
+#include "kernels/cuda/pieces.hpp"
+#include "kernels/cuda/warp.cuh"
+
+namespace cunmf::gpu {
+
+inline constexpr int batch = 4;  // entries gathered at once; a team has at least as many lanes
+
+inline constexpr Piece no_piece{0, 0, -1, no_slot};
+
+struct Team {
+  int lanes;
+  int lane;
+  Piece piece;
+
+  __device__ Team(const Piece& own, int team_lanes)
+      : lanes(team_lanes), lane(lane_in_warp() & (team_lanes - 1)), piece(own) {}
+
+  // For a grid with a team for each piece.
+  template <class T>
+  static __device__ Team in_grid(const PieceList<T>& V, int lanes) {
+    const Index index = thread_in_grid() >> (__ffs(lanes) - 1);
+    return {index < V.count ? V.pieces[index] : Piece{no_piece}, lanes};
+  }
+
+  [[nodiscard]] __device__ bool has_piece() const { return piece.row >= 0; }
+
+  // Calls visit(places, value, first) for each batch, on the whole warp. Entry u of the batch is at
+  // places[u] in G, or no_column past the end, and its value is in lane first + u.
+  template <class T, class Rows, class Visit>
+  __device__ void walk(const PieceList<T>& V, const Rows& G, Visit visit) const {
+    const int length = static_cast<int>(piece.length);
+    int longest = length;
+    for (int distance = lanes; distance < warp_lanes; distance *= 2) {
+      longest = larger(longest, __shfl_xor_sync(all_lanes, longest, distance));
+    }
+    longest = same_in_warp(longest);
+    // A lane holds entries `own`, `own + lanes` and so on, and those before `skew` hold theirs a
+    // load later.
+    const int skew = static_cast<int>(piece.begin) & (lanes - 1);
+    const int own = lane - skew;
+    const std::int32_t* indices = V.indices + piece.begin;
+    const T* values = V.values + piece.begin;
+    const auto read = [&](int entry) {
+      const bool present = static_cast<unsigned>(entry) < static_cast<unsigned>(length);
+      return Entry<T>{present ? __ldcs(indices + entry) : no_column,
+                      present ? __ldcs(values + entry) : 0};
+    };
+    Entry<T> early = read(own);
+    Entry<T> late = read(own + lanes);
+    for (int done = 0; done < longest; done += lanes) {
+      const Entry<T> entry = own < 0 ? late : early;
+      early = late;
+      late = read(own + done + 2 * lanes);
+      const int place = G.place_of(entry.column);
+      const int count = smaller(lanes, longest - done);
+#pragma unroll 1
+      for (int taken = 0; taken < count; taken += batch) {
+        const int first = skew + taken;
+        int places[batch];
+#pragma unroll
+        for (int u = 0; u < batch; ++u) places[u] = from_lane(place, first + u);
+        visit(places, entry.value, first);
+      }
+    }
+  }
+
+  // `source` is taken modulo the team's size.
+  template <class T>
+  [[nodiscard]] __device__ T from_lane(T value, int source) const {
+    return __shfl_sync(all_lanes, value, source, lanes);
+  }
+
+  // Sums each of a batch's four numbers over the team, and gives a lane sum number lane % 4.
+  // Trading halves takes three shuffles where four separate sums would take eight.
+  template <class T>
+  [[nodiscard]] __device__ T sum_batch(const T (&parts)[batch]) const {
+    const bool odd = (lane & 1) != 0;
+    const bool high = (lane & 2) != 0;
+    const T low_pair = trade(odd, parts[0], parts[1], 1);
+    const T high_pair = trade(odd, parts[2], parts[3], 1);
+    T sum = trade(high, low_pair, high_pair, 2);
+    for (int distance = batch; distance < lanes; distance *= 2) {
+      sum += __shfl_xor_sync(all_lanes, sum, distance);
+    }
+    return sum;
+  }
+
+ private:
+  template <class T>
+  struct Entry {
+    int column;
+    T value;
+  };
+
+  template <class T>
+  static __device__ T trade(bool keep_second, T first, T second, int distance) {
+    return (keep_second ? second : first) +
+           __shfl_xor_sync(all_lanes, keep_second ? first : second, distance);
+  }
+};
+
+// One lane's quad of each row of G, in device memory.
+template <class T>
+struct PlainRows {
+  const T* quads;  // of the first row
+  int width;
+  bool wanted;  // otherwise this lane reads zeros
+
+  [[nodiscard]] __device__ int place_of(int column) const { return column; }
+
+  // An unsigned row times a pitch in bytes is one instruction, where a signed index takes nine.
+  [[nodiscard]] __device__ const T* address(int place) const {
+    const auto pitch = static_cast<std::uint32_t>(width * sizeof(T));
+    const char* row = reinterpret_cast<const char*>(quads) +
+                      std::uint64_t{static_cast<std::uint32_t>(place)} * pitch;
+    return reinterpret_cast<const T*>(row);
+  }
+
+  __device__ void gather(Quad<T> (&rows)[batch], const int (&places)[batch]) const {
+#pragma unroll
+    for (int u = 0; u < batch; ++u) {
+      rows[u] = wanted && places[u] != no_column ? load_quad(address(places[u])) : Quad<T>{};
+    }
+  }
+
+  [[nodiscard]] __device__ PlainRows shifted(int columns) const {
+    return {quads + columns, width, wanted};
+  }
+};
+
+// The same, with a panel in shared memory. Row i of the panel has place -2 - i, so no_column finds
+// the row of zeros before the first.
+template <PanelKind kind, int lanes>
+class PanelRows {
+ public:
+  // Called by the whole block, which copies the panel. A lane that wants nothing must still point
+  // into G: it gathers like the others, and its sums are not used.
+  __device__ PanelRows(const PlainRows<float>& G, const PanelList& panels, const PanelTask& task)
+      : G_(G), rows_(panels.rows), first_(task.first_column) {
+    const int count = kind == PanelKind::ranges ? smaller(rows_, panels.all_rows - first_) : rows_;
+    if constexpr (kind == PanelKind::commonest) {
+      for (int i = static_cast<int>(threadIdx.x); i < count; i += panel_threads) {
+        table()[i] = panels.columns[i];
+      }
+      __syncthreads();
+    }
+    if (threadIdx.x < lanes) store_quad(own_quad(no_column), Quad<float>{});
+#pragma unroll 7
+    for (int i = static_cast<int>(threadIdx.x) / lanes; i < count; i += panel_threads / lanes) {
+      const int column = kind == PanelKind::ranges ? first_ + i : larger(table()[i], 0);
+      store_quad(own_quad(-2 - i), load_quad(G.address(column)));
+    }
+    __syncthreads();
+  }
+
+  [[nodiscard]] __device__ int place_of(int column) const {
+    if constexpr (kind == PanelKind::ranges) {
+      const int i = column - first_;
+      return static_cast<unsigned>(i) < static_cast<unsigned>(rows_) ? -2 - i : column;
+    }
+    if (column == no_column) return column;
+    const int one = panel_place(column, 0, rows_);
+    const int other = panel_place(column, 1, rows_);
+    const bool in_one = table()[one] == column;
+    const bool in_other = table()[other] == column;
+    return in_one ? -2 - one : (in_other ? -2 - other : column);
+  }
+
+  __device__ void gather(Quad<float> (&rows)[batch], const int (&places)[batch]) const {
+#ifdef GENERIC
+#pragma unroll
+    for (int u = 0; u < batch; ++u) {
+      rows[u] = load_quad(places[u] < 0 ? own_quad(places[u]) : G_.address(places[u]));
+    }
+#else
+#pragma unroll
+    for (int u = 0; u < batch; ++u) {
+      rows[u] = places[u] < 0 ? load_quad(own_quad(places[u])) : Quad<float>{};
+    }
+#pragma unroll
+    for (int u = 0; u < batch; ++u) {
+      if (places[u] >= 0) rows[u] = load_quad(G_.address(places[u]));
+    }
+#endif
+  }
+
+ private:
+  [[nodiscard]] static __device__ float* own_quad(int place) {
+    return shared_array<float>() + quad * (static_cast<int>(threadIdx.x % lanes) - lanes) -
+           place * (quad * lanes);
+  }
+
+  [[nodiscard]] __device__ std::int32_t* table() const {
+    return shared_array<std::int32_t>() + (rows_ + 1) * quad * lanes;
+  }
+
+  PlainRows<float> G_;
+  int rows_;
+  int first_;
+};
+
+// Calls visit(team) for each of this warp's turns at a task's pieces. The warps take their turns
+// forwards and backwards, which evens out the pieces' falling lengths.
+template <int lanes, class Visit>
+__device__ void for_each_team(const Piece* pieces, const PanelTask& task, Visit visit) {
+  constexpr int teams = warp_lanes / lanes;
+  const int round = task.shares * panel_threads / lanes;
+  const int forwards = (same_in_warp(static_cast<int>(threadIdx.x) / warp_lanes) * task.shares + task.share) * teams;
+  int step = 2 * round - teams - 2 * forwards;
+  const auto piece_at = [&](int first) {
+    const int index = first + lane_in_warp() / lanes;
+    return index < task.pieces ? pieces[task.first_piece + index] : Piece{no_piece};
+  };
+  Piece next = piece_at(forwards);
+  for (int first = forwards; first < task.pieces; step = 2 * round - step) {
+    const Team team(next, lanes);
+    first += step;
+    next = piece_at(first);
+    visit(team);
+  }
+}
+
+}  // namespace cunmf::gpu

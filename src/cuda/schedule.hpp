@@ -1,0 +1,50 @@
+// How one orientation of a sparse V is shared out: its pieces, and its panels if it has any.
+#pragma once
+
+#include "cuda/pattern.hpp"
+#include "cuda/tuning.hpp"
+#include "kernels/cuda/panel.hpp"
+#include "kernels/cuda/pieces.hpp"
+
+namespace cunmf::gpu {
+
+struct PieceCounts {
+  Index pieces = 0;
+  Index split_rows = 0;
+  Index slots = 0;
+  Index tasks = 0;
+};
+
+struct Schedule {
+  PieceCounts counts;
+  Buffer<Piece> pieces;
+  Buffer<SplitRow> splits;
+  PanelKind panel_kind = PanelKind::none;
+  PanelList panels;
+  Buffer<PanelTask> tasks;
+  Buffer<std::int32_t> panel_columns;
+};
+
+// Makes schedules for matrices with this many stored entries.
+class Scheduler {
+ public:
+  // Panels hold float32.
+  Scheduler(Context& context, const Tuning& tuning, Index stored, bool is_float32);
+
+  // `transposed` tells which columns are common, and may be null. It blocks.
+  [[nodiscard]] Schedule make(const Pattern& pattern, const Pattern* transposed) const;
+
+  // No matrix of this size has more.
+  [[nodiscard]] PieceCounts most_pieces(Index rows, Index cols) const;
+  [[nodiscard]] MemoryNeed memory(Index rows, Index cols) const;
+
+ private:
+  Context& context_;
+  Tuning tuning_;
+  Index stored_;
+  int panel_rows_;  // 0 for no panels
+  Index blocks_;    // that share a pass with panels, unless there are more ranges
+  int piece_length_;
+};
+
+}  // namespace cunmf::gpu
