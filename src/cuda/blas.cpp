@@ -123,6 +123,7 @@ void Blas::check_status(int status, const char* doing) const {
 // Setting the stream drops the workspace, and without ours a captured product would allocate.
 void Blas::follow_stream() {
   if (handle_stream_ == context_.stream()) return;
+  handle_stream_.reset();  // in case only the first call succeeds
   check_status(cublas_api().set_stream(handle_, context_.stream()), "taking the stream");
   check_status(cublas_api().set_workspace(handle_, workspace_.get(), workspace_bytes()),
                "taking its workspace");

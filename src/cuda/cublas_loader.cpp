@@ -11,20 +11,43 @@
 namespace cunmf::gpu {
 namespace {
 
-std::filesystem::path own_folder() {
+using Path = std::filesystem::path;
+
+Path folder_that_holds(const void* address) {
   Dl_info info{};
-  dladdr(reinterpret_cast<void*>(&own_folder), &info);
-  return std::filesystem::path(info.dli_fname != nullptr ? info.dli_fname : "").parent_path();
+  dladdr(address, &info);
+  return Path(info.dli_fname != nullptr ? info.dli_fname : "").parent_path();
 }
 
-// The bare name finds a copy that the process already has, such as PyTorch's, and then the
-// system's. pip puts its copy beside our package.
+void* open_library(const Path& path, int flags = 0) {
+  return dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL | flags);
+}
+
+// Takes over `lt`, an open cuBLASLt or null.
+void* open_beside(void* lt, const std::string& name) {
+  if (lt == nullptr) return nullptr;
+  const void* function = dlsym(lt, "cublasLtGetVersion");
+  void* library = function != nullptr ? open_library(folder_that_holds(function) / name) : nullptr;
+  dlclose(lt);  // cuBLAS holds it from here on
+  return library;
+}
+
+// cuBLAS calls into cuBLASLt's internals, so the two must be of one release, and left to itself the
+// dynamic linker may take them from different installs. So cuBLASLt is chosen first, and cuBLAS is
+// the file beside it. pip puts its pair beside our package, and a bare name finds the system's.
 void* open_cublas() {
   const std::string name = fmt::format("libcublas.so.{}", CUBLAS_VER_MAJOR);
-  const std::filesystem::path from_pip =
-      own_folder() / fmt::format("../nvidia/cu{}/lib", CUBLAS_VER_MAJOR);
-  for (const std::filesystem::path& folder : {{}, from_pip, {"/usr/local/cuda/lib64"}}) {
-    if (void* library = dlopen((folder / name).c_str(), RTLD_NOW | RTLD_LOCAL)) return library;
+  const std::string lt_name = fmt::format("libcublasLt.so.{}", CUBLAS_VER_MAJOR);
+  if (void* library = open_library(name, RTLD_NOLOAD)) return library;
+  if (void* lt = open_library(lt_name, RTLD_NOLOAD)) {
+    if (void* library = open_beside(lt, name)) return library;
+    throw DeviceError(
+        fmt::format("this process has loaded a {} with no usable {} beside it", lt_name, name));
+  }
+  const Path from_pip = folder_that_holds(reinterpret_cast<void*>(&open_cublas)) /
+                        fmt::format("../nvidia/cu{}/lib", CUBLAS_VER_MAJOR);
+  for (const Path& folder : {from_pip, {}, {"/usr/local/cuda/lib64"}}) {
+    if (void* library = open_beside(open_library(folder / lt_name), name)) return library;
   }
   throw DeviceError(fmt::format(
       "cuBLAS ({}) could not be loaded; install the CUDA toolkit or `pip install nvidia-cublas`, "

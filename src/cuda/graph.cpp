@@ -1,7 +1,5 @@
 #include "cuda/graph.hpp"
 
-#include <exception>
-
 namespace cunmf::gpu {
 namespace {
 
@@ -28,26 +26,15 @@ class Recording {
     if (!finished_) end();
   }
 
-  // Null if the capture was invalidated, which then is why the body failed, if it did.
-  Owned<cudaGraph_t> finish(const std::exception_ptr& body_error) {
+  // Null if the capture has failed.
+  Owned<cudaGraph_t> end() {
     finished_ = true;
-    auto [status, graph] = end();
-    if (status == cudaErrorStreamCaptureInvalidated) {
-      cudaGetLastError();
-      return std::move(graph);
-    }
-    if (body_error) std::rethrow_exception(body_error);
-    check(status, "recording a graph");
-    return std::move(graph);
+    cudaGraph_t graph = nullptr;
+    const bool recorded = succeeded(cudaStreamEndCapture(stream_.get(), &graph));
+    return {recorded ? graph : nullptr, cudaGraphDestroy};
   }
 
  private:
-  std::pair<cudaError_t, Owned<cudaGraph_t>> end() {
-    cudaGraph_t graph = nullptr;
-    const cudaError_t status = cudaStreamEndCapture(stream_.get(), &graph);
-    return {status, Owned<cudaGraph_t>(graph, cudaGraphDestroy)};
-  }
-
   Context& context_;
   Owned<cudaStream_t> stream_;
   cudaStream_t callers_stream_ = nullptr;
@@ -56,25 +43,23 @@ class Recording {
 
 Owned<cudaGraph_t> record(Context& context, const std::function<void()>& body) {
   Recording recording(context);
-  try {
-    body();
-  } catch (const DeviceError&) {
-    return recording.finish(std::current_exception());
-  }
-  return recording.finish(nullptr);
+  body();
+  return recording.end();
 }
 
 }  // namespace
 
 Graph::Graph(Context& context, const std::function<void()>& body) {
-  const Owned<cudaGraph_t> graph = record(context, body);
-  if (!graph) return;
-  cudaGraphExec_t executable = nullptr;
-  const cudaError_t status = cudaGraphInstantiate(&executable, graph.get(), 0);
-  if (status == cudaErrorMemoryAllocation) throw context.out_of_memory(0);
-  check(status, "building a graph");
-  executable_.reset(executable, cudaGraphExecDestroy);
-  check(cudaGraphUpload(executable, context.stream()), "uploading a graph");
+  try {
+    const Owned<cudaGraph_t> graph = record(context, body);
+    if (!graph) return;
+    cudaGraphExec_t executable = nullptr;
+    check(cudaGraphInstantiate(&executable, graph.get(), 0), "building a graph");
+    executable_.reset(executable, cudaGraphExecDestroy);
+    check(cudaGraphUpload(executable, context.stream()), "uploading a graph");
+  } catch (const DeviceError&) {
+    executable_.reset();  // a fault that is not the graph's own comes back at the first launch
+  }
 }
 
 void Graph::launch(cudaStream_t stream) const {

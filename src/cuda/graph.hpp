@@ -14,7 +14,8 @@ class Graph {
   Graph() = default;
   Graph(Context& context, const std::function<void()>& body);
 
-  // CUDA ends a recording when any thread waits for the whole GPU. The graph is then empty.
+  // False if any step of making it failed, as when another thread waits for the whole GPU
+  // meanwhile. The work must then go launch by launch.
   [[nodiscard]] bool is_recorded() const { return executable_ != nullptr; }
 
   void launch(cudaStream_t stream) const;
