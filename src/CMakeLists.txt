@@ -2,7 +2,7 @@
 set(kernels ${PROJECT_SOURCE_DIR}/kernels/cpu/kernels.cpp)
 add_library(cunmf_core OBJECT
   api/canonical.cpp api/fit.cpp api/plan.cpp api/system.cpp
-  solver/checks.cpp solver/device.cpp solver/factorization.cpp solver/host_sparse.cpp
+  solver/checks.cpp solver/cost.cpp solver/device.cpp solver/factorization.cpp solver/host_sparse.cpp
   solver/measure.cpp solver/problem.cpp solver/ranks.cpp solver/run.cpp solver/small_dense.cpp
   solver/starts.cpp solver/svd.cpp
   survey/clusters.cpp survey/consensus.cpp survey/hold_out.cpp survey/pool.cpp

@@ -15,6 +15,9 @@ std::unique_ptr<Backend<double>> make_reference_backend(const Options& options);
 template <class T>
 std::unique_ptr<Backend<T>> make_cpu_backend(const Options& options);
 
+// The most that the CPU back end would use.
+int cpu_threads(const Options& options);
+
 // Sets `instruction_set` and `threads`.
 void describe_cpu(SystemInfo& info);
 

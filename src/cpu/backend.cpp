@@ -264,9 +264,13 @@ std::unique_ptr<Backend<T>> make_cpu_backend(const Options& options) {
 template std::unique_ptr<Backend<float>> make_cpu_backend(const Options&);
 template std::unique_ptr<Backend<double>> make_cpu_backend(const Options&);
 
+int cpu_threads(const Options& options) {
+  return cpu::Team(options.threads).max_threads();
+}
+
 void describe_cpu(SystemInfo& info) {
   info.instruction_set = cpu::instruction_set();
-  info.threads = cpu::Team(0).max_threads();
+  info.threads = cpu_threads({});
 }
 
 }  // namespace cunmf

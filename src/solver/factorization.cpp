@@ -265,11 +265,22 @@ void Factorization<T>::run_control(ControlAction action, int first_fit, int fit_
 }
 
 template <class T>
-void Factorization<T>::begin(int first_fit, int fit_count) {
+void Factorization<T>::sum_moments() {
   problem_.ranks().checkpoint();
   run_step(step(Side::h, Rule::moments));
   run_step(step(Side::w, Rule::moments));
-  run_control(ControlAction::begin, first_fit, fit_count);
+}
+
+template <class T>
+void Factorization<T>::begin() {
+  sum_moments();
+  run_control(ControlAction::begin, 0, fits());
+}
+
+template <class T>
+void Factorization<T>::begin(std::span<const int> chosen_fits) {
+  sum_moments();
+  for (const int fit : chosen_fits) run_control(ControlAction::begin, fit, 1);
 }
 
 template <class T>

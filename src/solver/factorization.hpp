@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <span>
 #include <vector>
 
 #include <cunmf/result.hpp>
@@ -41,7 +42,8 @@ class Factorization {
   void write(DenseView<T> W, DenseView<T> H, int fit = 0);
 
   // Starts fits from whatever their factors now hold.
-  void begin(int first_fit = 0, int fit_count = 1);
+  void begin();
+  void begin(std::span<const int> chosen_fits);
   void iterate(Index iterations);
 
   // Solving W row by row against H, from a start that depends only on the row. One fit only.
@@ -82,6 +84,7 @@ class Factorization {
   void run_control(ControlAction action, int first_fit, int fit_count);
   void run_step(HalfStep<T> step);
   void run_h_in_phases(HalfStep<T> step);
+  void sum_moments();
   void iteration();
   std::vector<double> measure_totals(Accumulation accumulation, double beta);
   double squared_residual();

@@ -7,6 +7,7 @@
 
 #include <cunmf/error.hpp>
 
+#include "solver/cost.hpp"
 #include "solver/svd.hpp"
 
 namespace cunmf {
@@ -17,30 +18,20 @@ constexpr Index sweeps_per_pass = 100;
 // Under Solver::automatic a low iteration limit must not cut the last solve for W short.
 constexpr Index least_row_sweeps = 2000;
 
-// How many iterations to enqueue between looks. A look costs a GPU its queue, and a CPU nothing.
-class Pace {
- public:
-  Pace(const Executor& executor, const Options& options, const Ticker& ticker)
-      : ticker_(ticker),
-        queued_(executor.memory() == Memory::device),
-        in_step_(options.communicator != nullptr) {}
-
-  Index next() {
-    if (!queued_) return 1;
-    if (in_step_) return 4;  // processes cannot each go by their own clock
-    const double now = ticker_.seconds();
-    if (chunk_ == 0 || (now - last_ < 2e-3 && chunk_ < 32)) chunk_ = std::max<Index>(1, 2 * chunk_);
-    last_ = now;
-    return chunk_;
-  }
-
- private:
-  const Ticker& ticker_;
-  bool queued_;
-  bool in_step_;
-  Index chunk_ = 0;
-  double last_ = 0;
-};
+// How many iterations to enqueue between looks. A look costs a CPU nothing. It costs a GPU its
+// queue, and the iterations after a fit's last are wasted, so the best count falls as the root of
+// an iteration's time. When a restart takes its place sets its rounding, so no clock has a say.
+template <class T>
+Index iterations_per_look(const Problem<T>& problem, const Factorization<T>& factors,
+                          const Options& options) {
+  if (problem.backend().memory() == Memory::host) return 1;
+  if (options.communicator != nullptr) return 4;  // the same in all, whatever their shares
+  constexpr double long_iteration_seconds = 4e-3;
+  Job job(problem.V(), factors.k(), options);
+  job.fits = factors.fits();
+  const double count = std::sqrt(long_iteration_seconds / gpu_iteration_seconds(job, options));
+  return std::max<Index>(1, std::lround(count));
+}
 
 // A fit's progress falls about as a power of the iteration, from near 1 / tolerance times what
 // the stop rule allows.
@@ -128,15 +119,17 @@ std::unique_ptr<Factorization<T>> run_fits(Problem<T>& problem, Starter<T>& star
     restart_at[fit] = started++;
     starter.fill(*factors, fit, restart_at[fit], ticker);
   }
-  factors->begin(0, places);
+  factors->begin();
 
-  Pace pace(problem.backend(), options, ticker);
+  const Index pace =
+      std::clamp<Index>(options.max_iterations, 1, iterations_per_look(problem, *factors, options));
   Progress& progress = ticker.progress;
   Index finished = 0;
   while (finished < options.restarts) {
-    if (!ticker.cancelled()) factors->iterate(pace.next());
+    if (!ticker.cancelled()) factors->iterate(pace);
     const std::vector<FitState> states = factors->poll();
     double partly_done = 0;
+    std::vector<int> refilled;
     for (int fit = 0; fit < places; ++fit) {
       if (restart_at[fit] == vacant) continue;
       const FitState& state = states[fit];
@@ -152,8 +145,9 @@ std::unique_ptr<Factorization<T>> run_fits(Problem<T>& problem, Starter<T>& star
       restart_at[fit] = started < options.restarts ? started++ : vacant;
       if (restart_at[fit] == vacant) continue;
       starter.fill(*factors, fit, restart_at[fit], ticker);
-      factors->begin(fit, 1);
+      refilled.push_back(fit);
     }
+    if (!refilled.empty()) factors->begin(refilled);
     progress.fits_done = finished;
     progress.fraction = std::max(progress.fraction, (static_cast<double>(finished) + partly_done) /
                                                         static_cast<double>(options.restarts));
@@ -166,15 +160,17 @@ std::unique_ptr<Factorization<T>> run_fits(Problem<T>& problem, Starter<T>& star
 
 // Solves W row by row against the H of a fit that has begun.
 template <class T>
-FitState run_rows(Factorization<T>& factors, Executor& executor, const Options& options,
+FitState run_rows(Problem<T>& problem, Factorization<T>& factors, const Options& options,
                   Ticker& ticker) {
   const bool automatic = options.solver == Solver::automatic;
   factors.begin_rows(std::max(options.max_iterations, automatic ? least_row_sweeps : 0),
                      sweeps_per_pass);
-  Pace pace(executor, options, ticker);
+  const Index pace = iterations_per_look(problem, factors, options);
+  Index passes = 0;
   FitState state;
   do {
-    factors.iterate_rows(pace.next());
+    passes = std::min(2 * passes + 1, pace);  // one is often enough
+    factors.iterate_rows(passes);
     state = factors.poll().front();
   } while (state.status == FitStatus::running && ticker.tick());
   factors.end_rows();
@@ -196,7 +192,7 @@ void end_by_rows(Problem<T>& problem, Factorization<T>& factors, const Options& 
   };
   const TallBuffer<T> iterated_w = copy_of_w();
   Report kept = report;
-  factors.measure(run_rows(factors, backend, options, ticker), report);
+  factors.measure(run_rows(problem, factors, options, ticker), report);
   constexpr double margin = 1.001;
   if (report.objective <= margin * iterated) return;
 
@@ -244,7 +240,7 @@ Report solve(Problem<T>& problem, int k, const Options& options, const Start<T>&
     factors = single_fit();
     starter.fill(*factors, 0, 0, ticker);
     factors->begin();
-    const FitState state = run_rows(*factors, backend, options, ticker);
+    const FitState state = run_rows(problem, *factors, options, ticker);
     factors->measure(state, report);
     report.iterations = state.iterations;
     report.stop_reason = stop_reason(state.status);
