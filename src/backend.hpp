@@ -24,6 +24,8 @@ struct Tall {
   Index rows = 0;
   int cols = 0;
   int width = 0;
+
+  [[nodiscard]] Tall<const T> in() const { return {data, rows, cols, width}; }
 };
 
 struct Padding {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include <cunmf/options.hpp>
 #include <cunmf/system.hpp>
@@ -25,6 +26,10 @@ void describe_cpu(SystemInfo& info);
 // DeviceError, with the reason, where there is no usable GPU.
 template <class T>
 std::unique_ptr<Backend<T>> make_cuda_backend(const Options& options, const void* device_data);
+
+// For the first-use check: back ends that between them take a small matrix down every path.
+template <class T>
+std::vector<std::unique_ptr<Backend<T>>> make_trial_backends(const Options& options);
 
 // Sets `gpus`, or `no_gpu_reason`.
 void describe_gpus(SystemInfo& info);

@@ -41,6 +41,8 @@ struct Report {
   std::string device_reason;  ///< why Device::automatic chose the CPU; otherwise empty
   int processes = 1;
   double seconds = 0;
+  /// What went wrong, if a GPU began the work and the CPU had to do it again; otherwise empty.
+  std::string gpu_failure;
 };
 
 template <class T>

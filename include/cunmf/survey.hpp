@@ -22,6 +22,7 @@ struct ComponentPool {
   std::vector<double> distances;
   std::vector<double> losses;  ///< one a restart
   bool cancelled = false;      ///< the pool then holds only the restarts that had finished
+  std::string gpu_failure;     ///< as in a Report
 };
 
 inline constexpr double default_outlier_threshold = 0.5;
@@ -80,8 +81,9 @@ struct RankSurvey {
   Index plateau_last = 0;
   bool at_edge = false;  ///< a better k may lie outside the ranks that were tried
   HoldOut method = HoldOut::automatic;
-  std::string rule;        ///< how `best` was chosen, in a sentence
-  bool cancelled = false;  ///< `scores` then holds only the ranks that had finished
+  std::string rule;         ///< how `best` was chosen, in a sentence
+  bool cancelled = false;   ///< `scores` then holds only the ranks that had finished
+  std::string gpu_failure;  ///< as in a Report
 };
 
 /// With a communicator, every process passes the whole V and takes a share of the ranks.

@@ -2,9 +2,11 @@
 
 #include <type_traits>
 
+#include "api/kept_start.hpp"
 #include "api/widen.hpp"
 #include "solver/checks.hpp"
 #include "solver/device.hpp"
+#include "solver/first_use.hpp"
 #include "solver/run.hpp"
 
 namespace cunmf {
@@ -42,13 +44,18 @@ Report run(const MatrixView<T>& V, DenseView<T> W, DenseView<T> H, const Options
   Ranks ranks(options);
   Ticker ticker(options, &ranks);
   Report report;
-  on_device<T>(ranks, V, k * options.restarts, options, {W, H, start.W, start.H},
-               [&](std::unique_ptr<Backend<T>> backend, std::string reason) {
+  KeptStart<T> kept(start);
+  on_device<T>(ranks, V, Job(V, k, options), options, {W, H, start.W, start.H},
+               [&](std::unique_ptr<Backend<T>> backend, const WhyCpu& why) {
                  const auto entered = backend->enter();
+                 if (options.device == Device::automatic && backend->memory() == Memory::device) {
+                   kept.protect_from(W, H);
+                 }
+                 check_first_use(*backend, V, k, options);
                  Problem<T> problem(*backend, ranks, V, options,
                                     options.fixed_components < k || options.svd_error);
-                 report = solve(problem, k, options, start, W, H, ticker);
-                 report.device_reason = std::move(reason);
+                 report = solve(problem, k, options, kept.start(), W, H, ticker);
+                 why.tell(report);
                });
   report.seconds = ticker.seconds();
   return report;

@@ -5,8 +5,8 @@
 
 #include "solver/checks.hpp"
 #include "solver/device.hpp"
+#include "solver/first_use.hpp"
 #include "solver/run.hpp"
-#include "solver/svd.hpp"
 
 namespace cunmf {
 namespace {
@@ -26,7 +26,7 @@ void check_plan(const MatrixView<T>& V, Index k, const Options& options) {
 template <class T>
 struct Plan<T>::State {
   std::unique_ptr<Backend<T>> backend;
-  std::string device_reason;
+  WhyCpu why_cpu;
   Options options;
   Ranks alone{Options{}};
   Ticker ticker{Options{}};
@@ -84,13 +84,14 @@ Plan<T>::Plan(const MatrixView<T>& V, Index k, const Options& options, const Sta
   check_start(start, V.rows, V.cols, k, options);
   const int rank = static_cast<int>(k);
   Ranks alone(Options{});
-  on_device<T>(alone, V, k, options, {start.W, start.H},
-               [&](std::unique_ptr<Backend<T>> backend, std::string reason) {
+  on_device<T>(alone, V, Job(V, k, options), options, {start.W, start.H},
+               [&](std::unique_ptr<Backend<T>> backend, const WhyCpu& why) {
                  auto state = std::make_unique<State>();
                  state->backend = std::move(backend);
-                 state->device_reason = std::move(reason);
+                 state->why_cpu = why;
                  state->options = options;
                  const auto entered = state->backend->enter();
+                 check_first_use(*state->backend, V, rank, options);
                  state->problem.emplace(*state->backend, state->alone, V, options,
                                         options.fixed_components < k,
                                         Problem<T>::Values::replaceable);
@@ -115,18 +116,12 @@ std::size_t Plan<T>::workspace_bytes(const MatrixView<T>& V, Index k, const Opti
   const int rank = static_cast<int>(k);
   std::size_t bytes = 0;
   Ranks alone(Options{});
-  on_device<T>(
-      alone, V, k, options, {}, [&](std::unique_ptr<Backend<T>> backend, const std::string&) {
-        const auto entered = backend->enter();
-        const Padding padding = backend->padding();
-        const Workload work =
-            Factorization<T>::workload(padding, options, options.missing, rank, 1);
-        const int widest = padded_width(padding, std::max(rank, svd_width(V.rows, V.cols, rank)));
-        bytes = Problem<T>::workspace_bytes(V, backend->memory()) +
-                Factorization<T>::workspace_bytes(padding, work, V.rows, V.cols, options) +
-                Starter<T>::workspace_bytes(padding, V.rows, V.cols, rank) +
-                backend->workspace_bytes(V, work, widest);
-      });
+  on_device<T>(alone, V, Job(V, k, options), options, {},
+               [&](std::unique_ptr<Backend<T>> backend, const WhyCpu&) {
+                 const auto entered = backend->enter();
+                 bytes = std::max(single_fit_bytes(*backend, V, rank, options),
+                                  first_use_bytes(*backend, V, rank, options));
+               });
   return bytes;
 }
 
@@ -185,7 +180,7 @@ Report Plan<T>::report() {
   report.stop_reason = stop_reason(state.status);
   report.restart_losses = {report.loss};
   report.device = state_->backend->name();
-  report.device_reason = state_->device_reason;
+  state_->why_cpu.tell(report);
   report.seconds = state_->ticker.seconds();
   return report;
 }

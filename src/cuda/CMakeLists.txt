@@ -1,5 +1,6 @@
 # The simulated device compiles these same files with the host compiler.
-set(sources backend.cu blas.cpp context.cpp graph.cpp memory_pool.cpp pattern.cu staging.cpp)
+set(sources backend.cu blas.cpp context.cpp graph.cpp memory_pool.cpp pattern.cu staging.cpp
+  trials.cpp)
 list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 
 if(CUNMF_HAS_CUDA)

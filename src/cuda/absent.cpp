@@ -19,6 +19,14 @@ std::unique_ptr<Backend<T>> make_cuda_backend(const Options& /*options*/,
 template std::unique_ptr<Backend<float>> make_cuda_backend(const Options&, const void*);
 template std::unique_ptr<Backend<double>> make_cuda_backend(const Options&, const void*);
 
+template <class T>
+std::vector<std::unique_ptr<Backend<T>>> make_trial_backends(const Options& /*options*/) {
+  throw DeviceError(reason);
+}
+
+template std::vector<std::unique_ptr<Backend<float>>> make_trial_backends(const Options&);
+template std::vector<std::unique_ptr<Backend<double>>> make_trial_backends(const Options&);
+
 void describe_gpus(SystemInfo& info) {
   info.no_gpu_reason = reason;
 }

@@ -1,24 +1,50 @@
 #include "solver/device.hpp"
 
 #include <array>
+#include <optional>
 #include <type_traits>
 
 #include <cunmf/error.hpp>
 
 #include "backends.hpp"
+#include "solver/device_choice.hpp"
 
 namespace cunmf {
 namespace {
-
-// Entries times components, below which the CPU finishes before a GPU has started up. This is an
-// estimate: the crossover has not been measured on a GPU.
-constexpr double least_gpu_work = 4e6;
 
 const void* find_on_device(std::initializer_list<Place> places) {
   for (const Place& place : places) {
     if (place.data != nullptr && place.memory == Memory::device) return place.data;
   }
   return nullptr;
+}
+
+template <class T>
+std::unique_ptr<Backend<T>> start_gpu(const Options& options, const void* device_data) {
+  std::unique_ptr<Backend<T>> gpu = make_cuda_backend<T>(options, device_data);
+  note_gpu_started(gpu->name());
+  return gpu;
+}
+
+// Nothing, if the GPU has done the work.
+template <class T>
+std::optional<WhyCpu> try_gpu(Ranks& ranks, const Job& job, const Options& options,
+                              const BackendUser<T>& use) {
+  if (!gpu_should_be_sooner(ranks, job, options)) {
+    return WhyCpu{"the problem is too small to gain from a GPU"};
+  }
+  std::unique_ptr<Backend<T>> gpu;
+  try {
+    ranks.guard([&] { gpu = start_gpu<T>(options, nullptr); });
+  } catch (const DeviceError& error) {
+    return WhyCpu{error.what()};
+  }
+  try {
+    ranks.guard([&] { use(std::move(gpu), {}); });
+  } catch (const DeviceError& error) {
+    return WhyCpu{error.what(), error.what()};
+  }
+  return {};
 }
 
 template <class T>
@@ -41,46 +67,30 @@ void check_reachable(const Executor& executor, std::initializer_list<Place> plac
 }
 
 template <class T>
-void on_device(Ranks& ranks, const MatrixView<T>& V, Index components, const Options& options,
+void on_device(Ranks& ranks, const MatrixView<T>& V, const Job& job, const Options& options,
                std::initializer_list<Place> others, const BackendUser<T>& use) {
   const void* device_data = V.memory == Memory::device ? Place(V).data : find_on_device(others);
   const bool automatic = options.device == Device::automatic;
   ranks.require_same("the device that they ask for",
                      std::array{static_cast<double>(options.device)});
   if (options.device == Device::cuda || (automatic && ranks.any(device_data != nullptr))) {
-    ranks.guard([&] { use(make_cuda_backend<T>(options, device_data), {}); });
+    ranks.guard([&] { use(start_gpu<T>(options, device_data), {}); });
     return;
   }
 
-  std::string reason;
-  const double entries = V.is_sparse() ? static_cast<double>(V.stored)
-                                       : static_cast<double>(V.rows) * static_cast<double>(V.cols);
-  if (automatic && ranks.sum(entries * static_cast<double>(components)) < least_gpu_work) {
-    reason = "the problem is too small to gain from a GPU";
-  } else if (automatic) {
-    std::unique_ptr<Backend<T>> gpu;
-    try {
-      ranks.guard([&] { gpu = make_cuda_backend<T>(options, nullptr); });
-    } catch (const DeviceError& error) {
-      reason = error.what();
-    }
-    try {
-      if (reason.empty()) return ranks.guard([&] { use(std::move(gpu), {}); });
-    } catch (const OutOfDeviceMemory& error) {
-      reason = error.what();
-    }
-  }
+  const std::optional<WhyCpu> why = automatic ? try_gpu<T>(ranks, job, options, use) : WhyCpu{};
+  if (!why) return;
   ranks.guard([&] {
     std::unique_ptr<Backend<T>> host = make_host_backend<T>(options);
     check_reachable(*host, {V});
     check_reachable(*host, others);
-    use(std::move(host), reason);
+    use(std::move(host), *why);
   });
 }
 
-template void on_device(Ranks&, const MatrixView<float>&, Index, const Options&,
+template void on_device(Ranks&, const MatrixView<float>&, const Job&, const Options&,
                         std::initializer_list<Place>, const BackendUser<float>&);
-template void on_device(Ranks&, const MatrixView<double>&, Index, const Options&,
+template void on_device(Ranks&, const MatrixView<double>&, const Job&, const Options&,
                         std::initializer_list<Place>, const BackendUser<double>&);
 
 }  // namespace cunmf

@@ -7,8 +7,10 @@
 #include <string>
 
 #include <cunmf/options.hpp>
+#include <cunmf/result.hpp>
 
 #include "backend.hpp"
+#include "solver/cost.hpp"
 #include "solver/ranks.hpp"
 
 namespace cunmf {
@@ -25,16 +27,25 @@ struct Place {
       : data(view.is_sparse() ? view.offsets.data : view.values), memory(view.memory) {}
 };
 
-// `reason` says why Device::automatic chose the CPU, if it did.
+// Why Device::automatic chose the CPU. Both are empty if it did not.
+struct WhyCpu {
+  std::string reason;
+  std::string gpu_failure;
+
+  void tell(Report& report) const {
+    report.device_reason = reason;
+    report.gpu_failure = gpu_failure;
+  }
+};
+
 template <class T>
-using BackendUser = std::function<void(std::unique_ptr<Backend<T>> backend, std::string reason)>;
+using BackendUser = std::function<void(std::unique_ptr<Backend<T>> backend, const WhyCpu& why)>;
 
 // Calls `use` with the back end that the options ask for. Under Device::automatic, if that is a
-// GPU that runs out of memory, and no array is on it, calls `use` again with the CPU.
-// All processes choose alike, and share any error. `components` is the rank times the number of
-// fits.
+// GPU on which `use` throws DeviceError, and no array is on it, calls `use` again with the CPU.
+// All processes choose alike, and share any error.
 template <class T>
-void on_device(Ranks& ranks, const MatrixView<T>& V, Index components, const Options& options,
+void on_device(Ranks& ranks, const MatrixView<T>& V, const Job& job, const Options& options,
                std::initializer_list<Place> others, const BackendUser<T>& use);
 
 // Refuses an array that the back end cannot reach.

@@ -21,10 +21,6 @@ bool extrapolates(const Options& options) {
   return options.solver == Solver::automatic;
 }
 
-Side opposite(Side side) {
-  return side == Side::w ? Side::h : Side::w;
-}
-
 // A penalty so large that it is clamped has killed the factor anyway.
 template <class T>
 T scaled_constant(double value, double scale) {
@@ -42,10 +38,8 @@ int inner_sweeps(double entries_per_row, bool sparse, int k) {
 template <class T>
 void Factorization<T>::iteration() {
   const Side first = control_.w_is_first ? Side::w : Side::h;
-  HalfStep<T> first_step = step(first, rule_);
-  first_step.needs_divergence = !by_product();
-  run_step(first_step);
-  if (work_.both_sides) run_step(step(opposite(first), rule_));
+  run_step(update(first));
+  if (work_.both_sides) run_step(update(opposite(first)));
   backend_.control(control_);
   if (control_.balance != nullptr) {
     backend_.rebalance(control_, half(Side::w).factor.out(), half(Side::h).factor.out());
@@ -72,19 +66,34 @@ void Factorization<T>::run_step(HalfStep<T> step) {
   ranks.exchange(Ranks::Exchange::sum, backend_, whole, count);
 }
 
+// Leaves the step ready for its second phase.
+template <class T>
+void Factorization<T>::accumulate_apart(HalfStep<T>& step) {
+  step.phase = Phase::accumulate;
+  step.numerators = numerators_.data();
+  step.denominators = denominators_.data();
+  backend_.half_step(step);
+  step.phase = Phase::apply;
+}
+
+template <class T>
+void Factorization<T>::run_locally(HalfStep<T> step) {
+  if (step.side == Side::h && work_.in_phases) {
+    accumulate_apart(step);
+    step.row_count = problem_.V().cols;
+  }
+  backend_.half_step(step);
+}
+
 // Each process accumulates over its rows of V for all of H, then updates its own part of H.
 template <class T>
 void Factorization<T>::run_h_in_phases(HalfStep<T> step) {
   Ranks& ranks = problem_.ranks();
   const Index count = ranks.size() * part_rows_ * work_.shape.width;
-  step.phase = Phase::accumulate;
-  step.numerators = numerators_.data();
-  step.denominators = denominators_.data();
-  backend_.half_step(step);
+  accumulate_apart(step);
   for (T* sums : {step.numerators, step.denominators}) {
     if (sums != nullptr) ranks.exchange(Ranks::Exchange::sum_own_part, backend_, sums, count);
   }
-  step.phase = Phase::apply;
   step.first_row = ranks.rank() * part_rows_;
   step.row_count = std::clamp<Index>(problem_.V().cols - step.first_row, 0, part_rows_);
   backend_.half_step(step);
@@ -244,6 +253,25 @@ HalfStep<T> Factorization<T>::step(Side side, Rule rule) const {
 }
 
 template <class T>
+HalfStep<T> Factorization<T>::update(Side side) const {
+  HalfStep<T> made = step(side, rule_);
+  made.needs_divergence = !by_product() && (side == Side::w) == control_.w_is_first;
+  return made;
+}
+
+template <class T>
+void Factorization<T>::clear(Side side) {
+  half(side).factor.clear();
+  half(side).previous.clear();
+  states_.clear();
+}
+
+template <class T>
+std::vector<double> Factorization<T>::totals(Side side) {
+  return download(backend_, half(side).totals.data(), fits() * totals_length(work_.shape));
+}
+
+template <class T>
 DenseView<T> Factorization<T>::factor(Side side, int fit) const {
   return half(side).factor.columns(Index{fit} * work_.shape.stride, k());
 }
@@ -320,6 +348,15 @@ Index Factorization<T>::begin_rows(Index limit, Index sweeps_per_pass) {
   return row_passes_;
 }
 
+// A sweep's gain is far less than what is left where components are alike, so a row's tolerance is
+// far below the fit's. It is tighter where sweeps cost no pass over V.
+template <class T>
+double Factorization<T>::row_tolerance() const {
+  if (options_.tolerance == 0 && !extrapolates(options_)) return -1;
+  const double rounding = 16.0 * k() * Precision<T>::epsilon * Precision<T>::epsilon;
+  return std::max(options_.tolerance * (by_product() ? 1e-7 : 1e-3), rounding);
+}
+
 template <class T>
 void Factorization<T>::iterate_rows(Index passes) {
   const auto phase = backend_.mark("cunmf transform");
@@ -327,12 +364,7 @@ void Factorization<T>::iterate_rows(Index passes) {
   pass.row_states = row_states_.data();
   pass.sweeps = row_sweeps_;
   if (by_product()) pass.previous = nullptr;
-  // A sweep's gain is far less than what is left where components are alike, so a row's tolerance
-  // is far below the fit's. It is tighter where sweeps cost no pass over V.
-  const double rounding = 16.0 * k() * Precision<T>::epsilon * Precision<T>::epsilon;
-  const double tolerance = std::max(options_.tolerance * (by_product() ? 1e-7 : 1e-3), rounding);
-  pass.constants.row_tolerance =
-      options_.tolerance == 0 && !extrapolates(options_) ? -1 : static_cast<T>(tolerance);
+  pass.constants.row_tolerance = static_cast<T>(row_tolerance());
   for (Index done = 0; done < passes; ++done) {
     run_step(pass);
     run_control(ControlAction::advance_rows, 0, 1);

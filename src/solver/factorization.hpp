@@ -20,8 +20,12 @@ struct FactorScales {
   [[nodiscard]] double of(Side side) const { return side == Side::w ? w : h; }
 };
 
+inline Side opposite(Side side) {
+  return side == Side::w ? Side::h : Side::w;
+}
+
 // One or more fits of a problem, side by side, and the iteration that improves them.
-// Only poll(), history() and measure() wait.
+// Only poll(), history(), measure() and totals() wait.
 template <class T>
 class Factorization {
  public:
@@ -65,6 +69,20 @@ class Factorization {
   // Sets the report's loss, objective, relative error and dead components. One fit only.
   void measure(const FitState& state, Report& report);
 
+  // ---- For the checks that end a call. These involve no other process.
+
+  [[nodiscard]] const FactorShape& shape() const { return work_.shape; }
+  [[nodiscard]] Tall<T> tall(Side side) const { return half(side).factor.out(); }
+  // An iteration's half step on this side.
+  [[nodiscard]] HalfStep<T> update(Side side) const;
+  // As in RuleConstants, for iterate_rows().
+  [[nodiscard]] double row_tolerance() const;
+  // Zeroes a factor, and sets every fit running with nothing to extrapolate from.
+  void clear(Side side);
+  void run_locally(HalfStep<T> step);
+  void sum_moments_locally(Side side) { backend_.half_step(step(side, Rule::moments)); }
+  std::vector<double> totals(Side side);
+
  private:
   struct Half {
     TallBuffer<T> factor;
@@ -83,6 +101,7 @@ class Factorization {
   [[nodiscard]] HalfStep<T> step(Side side, Rule rule) const;
   void run_control(ControlAction action, int first_fit, int fit_count);
   void run_step(HalfStep<T> step);
+  void accumulate_apart(HalfStep<T>& step);
   void run_h_in_phases(HalfStep<T> step);
   void sum_moments();
   void iteration();

@@ -7,6 +7,7 @@
 
 #include <cunmf/error.hpp>
 
+#include "solver/audit.hpp"
 #include "solver/cost.hpp"
 #include "solver/svd.hpp"
 
@@ -31,6 +32,29 @@ Index iterations_per_look(const Problem<T>& problem, const Factorization<T>& fac
   job.fits = factors.fits();
   const double count = std::sqrt(long_iteration_seconds / gpu_iteration_seconds(job, options));
   return std::max<Index>(1, std::lround(count));
+}
+
+// Without this a broken GPU could keep the loops below waiting for ever.
+void require_progress(const FitState& state, Index iterations_before) {
+  if (state.status == FitStatus::running && state.iterations <= iterations_before) {
+    throw DeviceError("the device has stopped counting a fit's iterations");
+  }
+}
+
+// Factors that overflow are blamed on the input only once the GPU has been cleared of it.
+template <class T, class Look>
+void suspecting_gpu(Problem<T>& problem, Factorization<T>& factors, const Options& options,
+                    const Look& look) {
+  try {
+    look();
+  } catch (const InvalidInput&) {
+    audit_half_steps(problem, factors, options);
+    throw;
+  }
+}
+
+Ending ending_of(const FitState& rows) {
+  return rows.status == FitStatus::converged ? Ending::rows_converged : Ending::iterated;
 }
 
 // A fit's progress falls about as a power of the iteration, from near 1 / tolerance times what
@@ -114,6 +138,7 @@ std::unique_ptr<Factorization<T>> run_fits(Problem<T>& problem, Starter<T>& star
   auto factors = std::make_unique<Factorization<T>>(problem, options, k, places, starter.scales());
   constexpr Index vacant = -1;
   std::vector<Index> restart_at(places);
+  std::vector<Index> iterations_seen(places);
   Index started = 0;
   for (int fit = 0; fit < places; ++fit) {
     restart_at[fit] = started++;
@@ -133,7 +158,9 @@ std::unique_ptr<Factorization<T>> run_fits(Problem<T>& problem, Starter<T>& star
     for (int fit = 0; fit < places; ++fit) {
       if (restart_at[fit] == vacant) continue;
       const FitState& state = states[fit];
-      factors->check(state, fit);
+      suspecting_gpu(problem, *factors, options, [&] { factors->check(state, fit); });
+      if (!ticker.cancelled()) require_progress(state, iterations_seen[fit]);
+      iterations_seen[fit] = state.status == FitStatus::running ? state.iterations : 0;
       progress.iteration = state.iterations;
       progress.loss = factors->reported_loss(state.loss);
       if (state.status == FitStatus::running) {
@@ -171,7 +198,9 @@ FitState run_rows(Problem<T>& problem, Factorization<T>& factors, const Options&
   do {
     passes = std::min(2 * passes + 1, pace);  // one is often enough
     factors.iterate_rows(passes);
+    const Index before = state.iterations;
     state = factors.poll().front();
+    require_progress(state, before);
   } while (state.status == FitStatus::running && ticker.tick());
   factors.end_rows();
   return state;
@@ -181,8 +210,8 @@ FitState run_rows(Problem<T>& problem, Factorization<T>& factors, const Options&
 // nearly alike, or the loss is not convex in W, a solve from nothing can fall short of the
 // iterations' own W, which is then kept. `iterated` is the objective that they reached.
 template <class T>
-void end_by_rows(Problem<T>& problem, Factorization<T>& factors, const Options& options,
-                 double iterated, Ticker& ticker, Report& report) {
+Ending end_by_rows(Problem<T>& problem, Factorization<T>& factors, const Options& options,
+                   double iterated, Ticker& ticker, Report& report) {
   Backend<T>& backend = problem.backend();
   const DenseView<T> W = factors.factor(Side::w);
   const auto copy_of_w = [&] {
@@ -192,9 +221,10 @@ void end_by_rows(Problem<T>& problem, Factorization<T>& factors, const Options& 
   };
   const TallBuffer<T> iterated_w = copy_of_w();
   Report kept = report;
-  factors.measure(run_rows(problem, factors, options, ticker), report);
+  const FitState rows = run_rows(problem, factors, options, ticker);
+  factors.measure(rows, report);
   constexpr double margin = 1.001;
-  if (report.objective <= margin * iterated) return;
+  if (report.objective <= margin * iterated) return ending_of(rows);
 
   // Near an exact fit `iterated` is only rounding, so that W is measured too.
   const TallBuffer<T> solved_w = copy_of_w();
@@ -202,9 +232,10 @@ void end_by_rows(Problem<T>& problem, Factorization<T>& factors, const Options& 
   factors.measure({}, kept);
   if (report.objective > margin * kept.objective) {
     report = kept;
-  } else {
-    backend.copy_matrix(W, solved_w.columns(0, W.cols), 1);
+    return Ending::iterated;
   }
+  backend.copy_matrix(W, solved_w.columns(0, W.cols), 1);
+  return ending_of(rows);
 }
 
 }  // namespace
@@ -236,12 +267,14 @@ Report solve(Problem<T>& problem, int k, const Options& options, const Start<T>&
   };
 
   std::unique_ptr<Factorization<T>> factors;
+  Ending ending = Ending::iterated;
   if (solves_rows_only(start, k, options)) {
     factors = single_fit();
     starter.fill(*factors, 0, 0, ticker);
     factors->begin();
     const FitState state = run_rows(problem, *factors, options, ticker);
-    factors->measure(state, report);
+    suspecting_gpu(problem, *factors, options, [&] { factors->measure(state, report); });
+    ending = ending_of(state);
     report.iterations = state.iterations;
     report.stop_reason = stop_reason(state.status);
   } else {
@@ -252,16 +285,19 @@ Report solve(Problem<T>& problem, int k, const Options& options, const Start<T>&
                             if (observe) observe(restart, batch, fit, at);
                           });
     if (options.restarts > 1) {
+      audit_half_steps(problem, *factors, options);
       factors.reset();
       factors = single_fit();
       best.restore(*factors);
     }
-    if (options.solver == Solver::automatic && report.iterations > 0 && !ticker.cancelled()) {
-      end_by_rows(problem, *factors, options, factors->reported_objective(best.state().objective),
-                  ticker, report);
-    } else {
-      factors->measure(factors->poll().front(), report);
-    }
+    suspecting_gpu(problem, *factors, options, [&] {
+      if (options.solver == Solver::automatic && report.iterations > 0 && !ticker.cancelled()) {
+        ending = end_by_rows(problem, *factors, options,
+                             factors->reported_objective(best.state().objective), ticker, report);
+      } else {
+        factors->measure(factors->poll().front(), report);
+      }
+    });
   }
 
   if (report.restart_losses.empty()) report.restart_losses.resize(1);
@@ -272,6 +308,7 @@ Report solve(Problem<T>& problem, int k, const Options& options, const Start<T>&
         std::min(svd_errors(problem, k, ticker).back(), report.relative_error);
   }
   if (ticker.cancelled()) report.stop_reason = StopReason::cancelled;
+  audit_result(problem, *factors, options, report, ending);
   factors->write(W, H);
   backend.wait();
   report.device = backend.name();
@@ -279,6 +316,22 @@ Report solve(Problem<T>& problem, int k, const Options& options, const Start<T>&
   return report;
 }
 
+template <class T>
+std::size_t single_fit_bytes(const Backend<T>& backend, const MatrixView<T>& V, int k,
+                             const Options& options) {
+  const Padding padding = backend.padding();
+  const Workload work = Factorization<T>::workload(padding, options, options.missing, k, 1);
+  const int widest = padded_width(padding, std::max(k, svd_width(V.rows, V.cols, k)));
+  return Problem<T>::workspace_bytes(V, backend.memory()) +
+         Factorization<T>::workspace_bytes(padding, work, V.rows, V.cols, options) +
+         Starter<T>::workspace_bytes(padding, V.rows, V.cols, k) +
+         backend.workspace_bytes(V, work, widest);
+}
+
+template std::size_t single_fit_bytes(const Backend<float>&, const MatrixView<float>&, int,
+                                      const Options&);
+template std::size_t single_fit_bytes(const Backend<double>&, const MatrixView<double>&, int,
+                                      const Options&);
 template Report solve(Problem<float>&, int, const Options&, const Start<float>&, DenseView<float>,
                       DenseView<float>, Ticker&, const FitVisitor<float>&);
 template Report solve(Problem<double>&, int, const Options&, const Start<double>&,

@@ -20,9 +20,15 @@ using FitVisitor =
 
 // A whole fit or transform of a prepared problem. Either output may be empty. Restarts run side
 // by side, as many as suit the back end; each stops by its own test, is shown to `observe`, and
-// gives its place to the next.
+// gives its place to the next. What `observe` has seen may be used only once this has returned,
+// since a GPU is checked at the end. The outputs are written after that.
 template <class T>
 Report solve(Problem<T>& problem, int k, const Options& options, const Start<T>& start,
              DenseView<T> W, DenseView<T> H, Ticker& ticker, const FitVisitor<T>& observe = {});
+
+// The most back-end memory that a fit without restarts holds at once. V's arrays are not read.
+template <class T>
+std::size_t single_fit_bytes(const Backend<T>& backend, const MatrixView<T>& V, int k,
+                             const Options& options);
 
 }  // namespace cunmf

@@ -55,6 +55,10 @@ Consensus<T> find_consensus(const MatrixView<T>& V, const ComponentPool& pool, O
   Consensus<T> found{transform(V, H.view(), options), std::move(clusters.stability),
                      clusters.silhouette, std::move(clusters.of_row)};
   found.H = std::move(H);
+  if (!pool.gpu_failure.empty()) {
+    found.gpu_failure = pool.gpu_failure;
+    if (!found.device_reason.empty()) found.device_reason = pool.gpu_failure;
+  }
   found.restart_losses = pool.losses;
   found.best_restart =
       std::min_element(pool.losses.begin(), pool.losses.end()) - pool.losses.begin();

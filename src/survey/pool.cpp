@@ -10,6 +10,7 @@
 #include "backends.hpp"
 #include "solver/checks.hpp"
 #include "solver/device.hpp"
+#include "solver/first_use.hpp"
 
 namespace cunmf {
 namespace {
@@ -58,11 +59,13 @@ ComponentPool make_pool(const MatrixView<T>& V, Index k, const Options& options)
   }
   ComponentPool pool;
   Ticker ticker(options, &ranks);
-  on_device<T>(ranks, V, k * options.restarts, options, {},
-               [&](std::unique_ptr<Backend<T>> backend, const std::string&) {
+  on_device<T>(ranks, V, Job(V, k, options), options, {},
+               [&](std::unique_ptr<Backend<T>> backend, const WhyCpu& why) {
                  const auto entered = backend->enter();
+                 check_first_use(*backend, V, static_cast<int>(k), options);
                  Problem<T> problem(*backend, ranks, V, options, true);
                  solve_into_pool<T>(problem, static_cast<int>(k), options, {}, {}, ticker, pool);
+                 pool.gpu_failure = why.gpu_failure;
                });
   pool.distances =
       neighbour_distances(pool_cosines(pool, options.threads), std::ssize(pool.losses));

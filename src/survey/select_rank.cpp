@@ -10,6 +10,7 @@
 #include "api/widen.hpp"
 #include "backends.hpp"
 #include "solver/device.hpp"
+#include "solver/first_use.hpp"
 #include "solver/svd.hpp"
 #include "survey/clusters.hpp"
 #include "survey/hold_out.hpp"
@@ -112,13 +113,23 @@ void recommend(RankSurvey& survey, double rank_one) {
       (best + 1 == scores.end() && !is_capped) || (best == scores.begin() && best->k > 1);
 }
 
-// Scores `ranks`, which rise to at most `highest`, in this process. Returns the score of k = 1.
+// One process's share of the fits, as if they were all of the mean rank.
 template <class T>
-double score_ranks(const MatrixView<T>& V, const std::vector<Index>& ranks, Index highest,
-                   Options options, RankSurvey& survey) {
+Job share_of_work(const MatrixView<T>& V, const std::vector<Index>& all_ranks, int processes,
+                  const Options& options) {
+  const Index count = std::ssize(all_ranks);
+  Job job(V, std::accumulate(all_ranks.begin(), all_ranks.end(), Index{0}) / count, options);
+  job.fits *= static_cast<double>(divide_up(count, processes));
+  return job;
+}
+
+// Scores `ranks`, which are this process's share of `all_ranks`. Returns the score of k = 1.
+template <class T>
+double score_ranks(Ranks& processes, const MatrixView<T>& V, const std::vector<Index>& ranks,
+                   const std::vector<Index>& all_ranks, Options options, RankSurvey& survey) {
   if constexpr (std::is_same_v<T, float>) {
     if (options.device == Device::reference) {
-      return score_ranks(Widened(V).view(), ranks, highest, options, survey);
+      return score_ranks(processes, Widened(V).view(), ranks, all_ranks, options, survey);
     }
   }
 
@@ -147,15 +158,20 @@ double score_ranks(const MatrixView<T>& V, const std::vector<Index>& ranks, Inde
   };
   const double rank_one = thinning ? thinning->rank_one() : blocks_error(1);
 
-  on_device<T>(alone, training, highest * options.restarts, options, {},
-               [&](std::unique_ptr<Backend<T>> backend, const std::string&) {
+  const Index highest = all_ranks.back();
+  on_device<T>(processes, training, share_of_work(training, all_ranks, processes.size(), options),
+               options, {}, [&](std::unique_ptr<Backend<T>> backend, const WhyCpu& why) {
                  const auto entered = backend->enter();
+                 survey.gpu_failure = why.gpu_failure;
+                 for (const Index k : ranks) {
+                   check_first_use(*backend, training, static_cast<int>(k), options);
+                 }
                  Problem<T> problem(*backend, alone, training, options, true);
                  std::vector<double> bounds(highest, NAN);
                  if (problem.missing() == Missing::error) {
                    bounds = svd_errors(problem, static_cast<int>(highest), sweep.ticker());
                  }
-                 // After a GPU has run out of memory, the CPU goes on from the same rank.
+                 // After a GPU has failed, the CPU goes on from the same rank.
                  for (auto k = ranks.begin() + std::ssize(survey.scores); k != ranks.end(); ++k) {
                    options.progress = sweep.callback(*k, true);
                    Ticker ticker(options);
@@ -218,7 +234,7 @@ RankSurvey survey_ranks(const MatrixView<T>& V, std::vector<Index> ranks, Option
       const Index turn = (std::ssize(ranks) - 1 - i) % round;
       if (std::min(turn, round - 1 - turn) == processes.rank()) own.push_back(ranks[i]);
     }
-    const double rank_one = score_ranks(V, own, ranks.back(), options, survey);
+    const double rank_one = score_ranks(processes, V, own, ranks, options, survey);
     share_scores(processes, ranks, survey);
     recommend(survey, rank_one);
   });

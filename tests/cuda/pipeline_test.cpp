@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "cuda/cublas_api.hpp"
+#include "solver/device_choice.hpp"
 #include "tests/cuda/support.hpp"
 
 #ifdef CUNMF_SIMULATED
@@ -314,13 +315,15 @@ TEST_F(Pipeline, MoreThanTheGpuHoldsIsRefusedAndTheNextFitWorks) {
 TEST_F(Pipeline, AutoFallsBackToTheCpuWhenMemoryRunsOutAndSaysSo) {
   CountingAllocator allocator(nullptr);
   allocator.limit = 1 << 20;
-  const DenseMatrix<float> V = random_matrix<float>(800, 700, 1);
+  const EagerForGpu eager;
+  const DenseMatrix<float> V = random_matrix<float>(80, 70, 1);
   Options options{.solver = Solver::mu, .init = Init::random, .max_iterations = 1};
   options.allocator = &allocator;
   const Result<float> result = fit(V.view(), 16, options);
   EXPECT_EQ(result.device, "cpu");
   EXPECT_NE(result.device_reason.find("too little memory"), std::string::npos)
       << result.device_reason;
+  EXPECT_EQ(result.gpu_failure, result.device_reason);
   options.device = Device::cuda;
   EXPECT_THROW(fit(V.view(), 16, options), OutOfDeviceMemory);
 }

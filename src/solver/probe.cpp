@@ -1,0 +1,197 @@
+#include "solver/probe.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include <fmt/core.h>
+
+#include <cunmf/error.hpp>
+
+#include "solver/comparison.hpp"
+
+namespace cunmf {
+namespace {
+
+// Beyond this, powers of the zeros around the sample leave float32's range. The kernels are the
+// same.
+constexpr double steepest_beta = 4;
+// Relative to the planted values. Below it a difference may be underflow.
+constexpr double negligible = 0x1p-10;
+
+template <class T>
+class Probe {
+ public:
+  Probe(Problem<T>& problem, Factorization<T>& factors, const Crossing& crossing,
+        const Options& options)
+      : problem_(problem),
+        backend_(problem.backend()),
+        factors_(factors),
+        crossing_(crossing),
+        shape_(factors.shape()),
+        tolerance_(gpu_tolerance<T>(shape_.k, options)),
+        made_{make_rows(Side::w), make_rows(Side::h)} {}
+
+  // The other factor is as plant() left it.
+  void check(Side side) {
+    HalfStep<T> step = factors_.update(side);
+    step.beta = std::clamp(step.beta, -steepest_beta, steepest_beta);
+    step.constants.over_zero = 0;
+    factors_.run_locally(step);
+    const DenseMatrix<double> found =
+        read_rows(backend_, factors_.tall(side).in(), crossing_.lines(side));
+    const std::vector<double> totals = factors_.totals(side);
+    factors_.sum_moments_locally(side);
+    const std::vector<double> recounted = factors_.totals(side);
+
+    for (const int fit : std::set{0, shape_.fits / 2, shape_.fits - 1}) {
+      DenseMatrix<double> expected = made(side);
+      const std::vector<double> expected_totals = by_reference(step, fit, expected);
+      require(side, "rows", distance(step, fit, found, expected));
+      const auto part = [&](const std::vector<double>& all, Index first, Index end) {
+        return std::span(all).subspan(fit * totals_length(shape_) + first, end - first);
+      };
+      const std::array bounds{sums_offset(), squares_offset(shape_), gram_offset(shape_),
+                              totals_length(shape_)};
+      for (std::size_t i = 1; i < bounds.size(); ++i) {
+        require(side, "sums",
+                relative_distance(part(totals, bounds[i - 1], bounds[i]),
+                                  part(recounted, bounds[i - 1], bounds[i])));
+      }
+      if (step.accumulation != Accumulation::product) continue;
+      const double cross = expected_totals[total_cross_before];
+      require(side, "product with V",
+              std::abs(part(totals, 0, total_scalars)[total_cross_before] - cross) /
+                  (cross + negligible * model_level() * model_level()));
+    }
+  }
+
+  void plant(Side side) {
+    factors_.clear(side);
+    write_rows(backend_, factors_.tall(side), crossing_.lines(side), made(side));
+    factors_.sum_moments_locally(side);
+  }
+
+ private:
+  [[nodiscard]] const DenseMatrix<double>& made(Side side) const {
+    return made_[side == Side::w ? 0 : 1];
+  }
+
+  [[nodiscard]] double model_level() const {
+    const double largest = problem_.summary().max;
+    return largest > 0 ? std::max(problem_.mean(), largest * 0x1p-12) : 1;
+  }
+
+  // The fit's own values could be ill-conditioned, or lie at a threshold. These are positive, and
+  // uneven enough that no two components are alike.
+  [[nodiscard]] DenseMatrix<double> make_rows(Side side) const {
+    DenseMatrix<double> rows(std::ssize(crossing_.lines(side)), shape_.width);
+    const double level = std::sqrt(model_level() / shape_.k);
+    for (Index i = 0; i < rows.rows; ++i) {
+      for (int col = 0; col < used_columns(shape_); ++col) {
+        if (col % shape_.stride >= shape_.k) continue;
+        const double draw = uniform_at(static_cast<int>(side), i * rows.cols + col);
+        rows(i, col) = static_cast<T>(level * (0.1 + std::pow(draw, 4)));
+      }
+    }
+    return rows;
+  }
+
+  // Takes one fit's step on `rows`, and returns its totals.
+  std::vector<double> by_reference(const HalfStep<T>& step, int fit,
+                                   DenseMatrix<double>& rows) const {
+    const Index first = Index{fit} * shape_.stride;
+    FactorShape shape = shape_;
+    shape.fits = 1;
+    std::vector<double> totals(totals_length(shape));
+    std::vector<double> previous(rows.values.size());
+    const RuleConstants<T>& constants = step.constants;
+    reference::half_step(
+        crossing_.entries(step.side),
+        {.side = step.side,
+         .rule = step.rule,
+         .accumulation = step.accumulation,
+         .shape = shape,
+         .factor = rows.values.data() + first,
+         .fixed = made(opposite(step.side)).values.data() + first,
+         .totals = totals.data(),
+         .previous = step.previous != nullptr ? previous.data() : nullptr,
+         .summary = &problem_.summary(),
+         .beta = step.beta,
+         .missing = step.missing,
+         .sweeps = step.sweeps,
+         .first_free = step.first_free,
+         .constants = {constants.l1, constants.l2, constants.epsilon, constants.exponent}},
+        {});
+    return totals;
+  }
+
+  // The worst row's, with each component weighed by its other half. A multiplicative step only adds
+  // positive terms. A coordinate step subtracts, so its rounding goes by what went in.
+  [[nodiscard]] double distance(const HalfStep<T>& step, int fit, const DenseMatrix<double>& found,
+                                const DenseMatrix<double>& expected) const {
+    const Index first = Index{fit} * shape_.stride;
+    const DenseMatrix<double>& fixed = made(opposite(step.side));
+    std::vector<double> weights(shape_.k);
+    for (int j = 0; j < shape_.k; ++j) {
+      for (Index i = 0; i < fixed.rows; ++i) weights[j] += std::pow(fixed(i, first + j), 2);
+    }
+    double worst = 0;
+    for (Index i = 0; i < found.rows; ++i) {
+      double apart = 0;
+      double size = 0;
+      double before = 0;
+      for (int j = 0; j < shape_.k; ++j) {
+        apart += weights[j] * std::pow(found(i, first + j) - expected(i, first + j), 2);
+        size += weights[j] * std::pow(expected(i, first + j), 2);
+        before += std::sqrt(weights[j]) * made(step.side)(i, first + j);
+      }
+      if (step.rule == Rule::coordinate) {
+        for (const auto& entry : crossing_.entries(step.side).entries[i]) {
+          size += entry.value * entry.value;
+        }
+      } else {
+        before *= negligible;
+      }
+      if (std::isnan(apart)) return NAN;
+      worst = std::max(worst, std::sqrt(apart / (size + before * before)));
+    }
+    return worst;
+  }
+
+  void require(Side side, const char* what, double apart) const {
+    if (apart <= tolerance_) return;
+    throw DeviceError(fmt::format(
+        "{} failed the check of its result: a half step on {} has its {} off by a share of {:.2g}",
+        backend_.name(), side == Side::w ? "W" : "H", what, apart));
+  }
+
+  Problem<T>& problem_;
+  Backend<T>& backend_;
+  Factorization<T>& factors_;
+  const Crossing& crossing_;
+  FactorShape shape_;
+  double tolerance_;
+  std::array<DenseMatrix<double>, 2> made_;
+};
+
+}  // namespace
+
+template <class T>
+void probe_half_steps(Problem<T>& problem, Factorization<T>& factors, const Crossing& crossing,
+                      const Options& options) {
+  Probe<T> probe(problem, factors, crossing, options);
+  probe.plant(Side::h);
+  probe.plant(Side::w);
+  probe.check(Side::w);
+  if (options.fixed_components == factors.k()) return;
+  probe.plant(Side::w);
+  probe.check(Side::h);
+}
+
+template void probe_half_steps(Problem<float>&, Factorization<float>&, const Crossing&,
+                               const Options&);
+template void probe_half_steps(Problem<double>&, Factorization<double>&, const Crossing&,
+                               const Options&);
+
+}  // namespace cunmf
