@@ -9,26 +9,45 @@ if(NOT TARGET Boost::context OR NOT CUNMF_THRUST_INCLUDE)
 endif()
 
 get_target_property(backend_sources cunmf_cuda CUNMF_PORTABLE_SOURCES)
-set(sources ${backend_sources} ${gpu_test_sources} builtins_test.cpp simulated_test.cpp main.cpp
-  card.cpp cublas.cpp machine.cpp memory.cpp nccl.cpp ptx.cpp streams.cpp threads.cpp)
-set_source_files_properties(${sources} PROPERTIES LANGUAGE CXX)
+set(runtime_sources card.cpp cublas.cpp machine.cpp memory.cpp nccl.cpp streams.cpp)
+set(execution_sources caches.cpp happens_before.cpp instrumentation.cpp order.cpp ptx.cpp races.cpp
+  threads.cpp traffic.cpp watch.cpp)
+set(test_sources ${gpu_test_sources} simulated_test.cpp builtins_test.cpp)
+set_source_files_properties(${backend_sources} ${test_sources} PROPERTIES LANGUAGE CXX)
 
-add_executable(cunmf_simulated_tests ${sources})
-target_include_directories(cunmf_simulated_tests BEFORE PRIVATE include .)
-target_include_directories(cunmf_simulated_tests SYSTEM PRIVATE ${CUNMF_THRUST_INCLUDE})
+add_library(cunmf_simulated OBJECT ${backend_sources} ${runtime_sources} ${execution_sources})
+target_include_directories(cunmf_simulated BEFORE PUBLIC include .)
+target_include_directories(cunmf_simulated SYSTEM PUBLIC ${CUNMF_THRUST_INCLUDE})
 # The last two keep Thrust from including the toolkit's own half and vector types.
-target_compile_definitions(cunmf_simulated_tests PRIVATE
+target_compile_definitions(cunmf_simulated PUBLIC
   CUNMF_SIMULATED THRUST_DEVICE_SYSTEM=THRUST_DEVICE_SYSTEM_CPP
   CCCL_DISABLE_FP16_SUPPORT _LIBCUDACXX___TUPLE_VECTOR_TYPES_H)
 # CUDA code reads floats as float4. -O1 compiles much faster than -O3 and runs nearly as fast.
-target_compile_options(cunmf_simulated_tests PRIVATE -O1 -fno-strict-aliasing -Wno-unknown-pragmas)
+target_compile_options(cunmf_simulated PUBLIC -O1 -fno-strict-aliasing -Wno-unknown-pragmas)
+target_link_libraries(cunmf_simulated PUBLIC cunmf_core cunmf_settings Boost::context fmt::fmt)
 set_source_files_properties(cublas.cpp ptx.cpp threads.cpp PROPERTIES COMPILE_OPTIONS -O3)
-set_source_files_properties(${gpu_test_sources} builtins_test.cpp simulated_test.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(${test_sources} PROPERTIES COMPILE_OPTIONS -O0)
 # Thrust binds a reference to null on purpose.
 set_property(SOURCE ../cuda/device_data_test.cu ${PROJECT_SOURCE_DIR}/src/cuda/pattern.cu
   APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=null)
 # These tests misalign vectors on purpose.
 set_property(SOURCE simulated_test.cpp APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=alignment)
-target_link_libraries(cunmf_simulated_tests PRIVATE
-  cunmf_core cunmf_cases cunmf_settings Boost::context GTest::gtest fmt::fmt)
+
+set(kernel_sources ${backend_sources})
+list(FILTER kernel_sources INCLUDE REGEX "\\.cu$")
+include(KernelOptions.cmake)
+set_property(SOURCE ${kernel_sources} watch_test.cpp
+  APPEND PROPERTY COMPILE_OPTIONS ${watch_options} ${fusing_options})
+
+# The linker keeps the first copy of an inline function, which must be the one that the kernels'
+# options made. So the tests are objects too, and come second.
+add_library(cunmf_simulated_cases OBJECT ${test_sources} watch_test.cpp main.cpp)
+target_link_libraries(cunmf_simulated_cases PUBLIC cunmf_simulated cunmf_cases GTest::gtest)
+add_executable(cunmf_simulated_tests)
+target_link_libraries(cunmf_simulated_tests PRIVATE cunmf_simulated cunmf_simulated_cases cunmf_cases
+  cunmf_core)
 add_test(NAME simulated COMMAND cunmf_simulated_tests --gtest_brief=1 ${gpu_test_filter})
+
+if(CUNMF_BENCHMARKS)
+  add_subdirectory(${PROJECT_SOURCE_DIR}/bench/simulated ${PROJECT_BINARY_DIR}/bench/simulated)
+endif()

@@ -1,7 +1,9 @@
 // The stand-ins for cards, built-ins and PTX do what NVIDIA's manuals say.
+#include <algorithm>
 #include <cmath>
 
 #include "kernel_test.hpp"
+#include "order.hpp"
 
 namespace cunmf::gpu {
 namespace {
@@ -72,6 +74,24 @@ TEST_F(Builtins, AtomicsCountWrapAndKeepTheLargest) {
   EXPECT_EQ(__float_as_uint(got[2]), 63);
 }
 
+TEST_F(Builtins, ASeedRepeatsItsOrdersAndAFaultNamesIt) {
+  const auto arrivals = [&] {
+    return run([](float* data) { data[1 + atomicAdd(as<int>(data), 1)] = thread_in_grid(); },
+               {.blocks = 5});
+  };
+  simulated::seed_orders(7);
+  const std::vector<float> first = arrivals();
+  std::vector<float> second = arrivals();
+  std::reverse(second.begin() + 1, second.begin() + 1 + 5 * 64);
+  EXPECT_EQ(second, first);
+  EXPECT_NE(arrivals(), first);
+  simulated::seed_orders(7);
+  EXPECT_EQ(arrivals(), first);
+  simulated::seed_orders(8);
+  EXPECT_NE(arrivals(), first);
+  EXPECT_PRED2(mentions, objection([](float*) { __syncwarp(1); }), "CUNMF_SIMULATED_SEED=8");
+}
+
 // The data are A (16 × 8), B (8 × 8) and C (16 × 8), by rows.
 void multiply_tile(float* data) {
   const unsigned group = threadIdx.x / 4;
@@ -108,6 +128,7 @@ TEST_F(Builtins, TensorCoresTruncateAndNeedAmpere) {
 }
 
 TEST_F(Builtins, AnAsynchronousCopyLandsWhenItsGroupIsWaitedFor) {
+  const UseCard hopper(hopper_card());
   const Kernel kernel = [](float* data) {
     auto* shared = shared_array<float>();
     shared[4] = 1;

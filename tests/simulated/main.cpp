@@ -2,12 +2,16 @@
 #include <gtest/gtest.h>
 
 #include "machine.hpp"
+#include "order.hpp"
 
 namespace {
 
 // Catches what no call could report: a fault in a destructor, a leak, a range left open.
 class MachineCheck : public testing::EmptyTestEventListener {
-  void OnTestStart(const testing::TestInfo& /*test*/) override { before_ = simulated::counts(); }
+  void OnTestStart(const testing::TestInfo& /*test*/) override {
+    simulated::seed_orders(simulated::default_seed());  // so that a test can be repeated alone
+    before_ = simulated::counts();
+  }
 
   void OnTestEnd(const testing::TestInfo& /*test*/) override {
     simulated::finish_all_streams();

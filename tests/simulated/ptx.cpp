@@ -1,7 +1,7 @@
 #include "kernels/cuda/ptx.cuh"
 
-#include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "machine.hpp"
 #include "threads.hpp"
@@ -25,6 +25,10 @@ float toward_zero(double sum) {
   const auto nearest = static_cast<float>(sum);
   const bool rounded_away = std::abs(nearest) > std::abs(sum);
   return std::bit_cast<float>(std::bit_cast<std::uint32_t>(nearest) - (rounded_away ? 1 : 0));
+}
+
+void demand_ampere() {
+  if (running_launch().card.major < 8) trap("TF32 or an asynchronous copy on a card below 8.0");
 }
 
 void multiply_for_warp(const std::uint64_t* posted) {
@@ -55,14 +59,17 @@ void multiply_for_warp(const std::uint64_t* posted) {
 }  // namespace
 
 void start_copy(void* shared, const void* global, unsigned bytes, bool wanted) {
+  demand_ampere();
   check_alignment(shared, bytes);
   if (!is_shared_memory(shared, bytes)) trap("an asynchronous copy to outside shared memory");
   ThreadState& thread = running_thread();
   AsyncCopy copy{shared, {}, bytes, thread.committed_groups};
   if (wanted) {
     check_alignment(global, bytes);
+    report(global, bytes, bytes == 16 ? Operation::read_past_l1 : Operation::read);
     std::memcpy(copy.data.data(), global, bytes);
   }
+  report(shared, bytes, Operation::write);
   std::memset(shared, poison, bytes);
   thread.copies.push_back(copy);
 }
@@ -72,6 +79,7 @@ void finish_copies(unsigned pending_groups) {
   auto copy = thread.copies.begin();
   for (; copy != thread.copies.end(); ++copy) {
     if (copy->group + pending_groups >= thread.committed_groups) break;
+    report(copy->to, copy->bytes, Operation::finish_write);
     std::memcpy(copy->to, copy->data.data(), copy->bytes);
   }
   thread.copies.erase(thread.copies.begin(), copy);
@@ -84,7 +92,7 @@ namespace cunmf::gpu {
 // The first lane to go on does the work of all, while the others' fragments are still in place.
 void multiply_tf32(float (&c)[4], const std::uint32_t (&a)[4], const std::uint32_t (&b)[2],
                    int line) {
-  if (simulated::running_launch().card.major < 8) simulated::trap("TF32 on a card below 8.0");
+  simulated::demand_ampere();
   simulated::Fragments own{c, a, b};
   const std::uint64_t* posted = simulated::exchange(~0U, std::bit_cast<std::uint64_t>(&own), line);
   if (!own.done) simulated::multiply_for_warp(posted);

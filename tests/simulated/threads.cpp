@@ -1,19 +1,23 @@
 // Runs a kernel's threads as fibers, one block at a time.
 //
 // A thread runs until it reaches a shuffle or a barrier, and a warp until all its lanes reach a
-// barrier. Every other launch takes blocks, warps and lanes backwards. So a missing barrier reads
-// stale data, and a result that depends on the order of blocks differs from run to run.
+// barrier. So a missing barrier reads stale data in one order or another.
 #include "threads.hpp"
 
+#include <fmt/core.h>
 #include <sanitizer/asan_interface.h>
 
 #include <algorithm>
 #include <array>
 #include <boost/context/detail/fcontext.hpp>
+#include <cstring>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "machine.hpp"
+#include "observer.hpp"
+#include "order.hpp"
 
 dim3 threadIdx, blockIdx, blockDim, gridDim;
 
@@ -52,7 +56,7 @@ void complete_switch([[maybe_unused]] void* saved, [[maybe_unused]] Stack* from)
 #endif
 }
 
-enum class Stop { finished, in_warp, at_barrier, trapped };
+enum class Stop { finished, at_exchange, at_warp_barrier, at_barrier, trapped };
 
 // Runs one thread after another, on a stack that is kept for the life of the process.
 class Fiber {
@@ -95,7 +99,7 @@ class Fiber {
     complete_switch(nullptr, &fiber.scheduler_stack_);
     fiber.scheduler_ = entry.fctx;
     for (;;) {
-      fiber.state = {};
+      fiber.state = {{fiber.memory_.get(), fiber.bytes_}};
       (*fiber.thread_)();
       if (running_launch().starts_early && !fiber.state.has_waited) {
         trap("a thread that may start early and never waits for earlier kernels");
@@ -117,22 +121,25 @@ struct Place {
   int line;
 
   bool operator==(const Place&) const = default;
+  [[nodiscard]] bool is_in_warp() const {
+    return stop == Stop::at_exchange || stop == Stop::at_warp_barrier;
+  }
 };
 
 class Scheduler {
  public:
   bool run_grid(const Launch& launch) {
-    backwards_ = !backwards_;
-    launch_ = &launch;
+    launch_ = launch;
+    order_ = next_order(launch.blocks(), warps_in(launch.block.x), lanes);
+    observers_ = observers_for(launch_);
     gridDim = launch.grid;
     blockDim = launch.block;
     while (fibers_.size() < blockDim.x) fibers_.emplace_back(new Fiber(fibers_.size()));
     auto* shared = reinterpret_cast<char*>(cunmf::gpu::block_memory);
     const std::size_t used = launch.shared_bytes;
     constexpr std::size_t guard = 256;
-    const std::size_t blocks = std::size_t{gridDim.x} * gridDim.y;
-    for (std::size_t i = 0; i < blocks && problem_ == nullptr; ++i) {
-      const std::size_t block = backwards_ ? blocks - 1 - i : i;
+    for (const unsigned block : order_.blocks) {
+      for (const auto& observer : observers_) observer->start_block(block);
       blockIdx = dim3(block % gridDim.x, block / gridDim.x, 0);
       std::memset(shared, poison, used + guard);
       ASAN_POISON_MEMORY_REGION(shared + used, guard);
@@ -141,11 +148,10 @@ class Scheduler {
       if (std::count(shared + used, shared + used + guard, char(poison)) != long(guard)) {
         problem_ = "a write past the block's shared memory";
       }
+      if (problem_ != nullptr) return abandon();
     }
-    if (problem_ == nullptr) return true;
-    fault(std::exchange(problem_, nullptr));
-    for (const auto& fiber : fibers_) fiber->restart();
-    return false;
+    for (const auto& observer : std::exchange(observers_, {})) observer->finish_grid();
+    return true;
   }
 
   void trap(const char* what) {
@@ -157,9 +163,11 @@ class Scheduler {
   const std::uint64_t* exchange(std::uint64_t word, int line) {
     std::uint64_t* words = words_[round_ % 2].data();
     words[threadIdx.x % lanes] = word;
-    running_->pause(Stop::in_warp, line);
+    running_->pause(Stop::at_exchange, line);
     return words;
   }
+
+  void sync_warp(int line) { running_->pause(Stop::at_warp_barrier, line); }
 
   bool barrier(bool vote, int line) {
     next_verdict_ = next_verdict_ || vote;
@@ -167,53 +175,82 @@ class Scheduler {
     return verdict_;
   }
 
-  [[nodiscard]] const Launch& launch() const { return *launch_; }
+  [[nodiscard]] const Launch& launch() const { return launch_; }
+  [[nodiscard]] const Observers& observers() const { return observers_; }
   ThreadState& thread() { return running_->state; }
 
  private:
-  void run_block() {
-    const unsigned warps = (blockDim.x + lanes - 1) / lanes;
-    Place place{};
-    do {
-      verdict_ = std::exchange(next_verdict_, false);
-      for (unsigned i = 0; i < warps && problem_ == nullptr; ++i) {
-        const Place reached = run_warp((backwards_ ? warps - 1 - i : i) * lanes);
-        if (i > 0 && reached != place && problem_ == nullptr) {
-          problem_ = "a barrier that not every thread of the block reaches";
-        }
-        place = reached;
-      }
-    } while (place.stop == Stop::at_barrier && problem_ == nullptr);
+  bool abandon() {
+    fault(fmt::format("{} (in the kernel at {:#x}, with CUNMF_SIMULATED_SEED={})",
+                      std::exchange(problem_, nullptr), offset_in_program(launch_.kernel),
+                      order_seed()));
+    observers_.clear();
+    for (const auto& fiber : fibers_) fiber->restart();
+    return false;
   }
 
-  Place run_warp(unsigned first) {
-    const unsigned count = std::min(lanes, blockDim.x - first);
-    Place place{};
-    do {
-      ++round_;
-      for (unsigned i = 0; i < count && problem_ == nullptr; ++i) {
-        threadIdx = dim3(first + (backwards_ ? count - 1 - i : i), 0, 0);
-        running_ = fibers_[threadIdx.x].get();
-        running_->resume(launch_->thread);
-        const Place reached{running_->stop, running_->line};
-        const bool short_warp = reached.stop == Stop::in_warp && count < lanes;
-        if (((i > 0 && reached != place) || short_warp) && problem_ == nullptr) {
-          problem_ = "a shuffle or barrier that not every lane of the warp reaches";
+  void run_block() {
+    for (;;) {
+      verdict_ = std::exchange(next_verdict_, false);
+      Place place{};
+      for (const unsigned warp : order_.warps) {
+        const Place reached = run_warp(warp);
+        if (problem_ != nullptr) return;
+        if (warp != order_.warps.front() && reached != place) {
+          problem_ = "a barrier that not every thread of the block reaches";
+          return;
         }
         place = reached;
       }
-    } while (place.stop == Stop::in_warp && problem_ == nullptr);
+      if (place.stop != Stop::at_barrier) return;
+      for (const auto& observer : observers_) observer->pass_barrier();
+    }
+  }
+
+  Place run_warp(unsigned warp) {
+    Place place{};
+    do {
+      place = run_lanes(warp * lanes);
+      if (problem_ != nullptr) break;
+      for (const auto& observer : observers_) {
+        observer->warp_stopped(warp, place.stop == Stop::at_warp_barrier);
+      }
+    } while (place.is_in_warp());
     return place;
+  }
+
+  // Each lane of a warp, to its next stop.
+  Place run_lanes(unsigned first) {
+    const unsigned count = std::min(lanes, blockDim.x - first);
+    ++round_;
+    watching = !observers_.empty();
+    std::optional<Place> place;
+    for (const unsigned lane : order_.lanes) {
+      if (lane >= count) continue;
+      threadIdx = dim3(first + lane, 0, 0);
+      running_ = fibers_[threadIdx.x].get();
+      running_->resume(launch_.thread);
+      if (problem_ != nullptr) break;
+      const Place reached{running_->stop, running_->line};
+      if (reached != place.value_or(reached) || (reached.is_in_warp() && count < lanes)) {
+        problem_ = "a shuffle or barrier that not every lane of the warp reaches";
+        break;
+      }
+      place = reached;
+    }
+    watching = false;
+    return place.value_or(Place{});
   }
 
   std::vector<std::unique_ptr<Fiber>> fibers_;
   Fiber* running_ = nullptr;
-  const Launch* launch_ = nullptr;
+  Launch launch_{};  // a copy in static memory, where reads of it are not taken for the kernel's
+  Order order_;
+  Observers observers_;
   bool verdict_ = false;  // of the last barrier
   bool next_verdict_ = false;
   std::array<std::uint64_t, lanes> words_[2] = {};
   unsigned round_ = 0;
-  bool backwards_ = false;
   const char* problem_ = nullptr;
 };
 
@@ -224,6 +261,10 @@ bool is_within_limits(const cudaLaunchConfig_t& config) {
   const dim3 block = config.blockDim;
   return grid.x >= 1 && grid.x <= INT32_MAX && grid.y >= 1 && grid.y <= 65535 && grid.z == 1 &&
          block.x >= 1 && block.x <= 1024 && block.y == 1 && block.z == 1;
+}
+
+void check_mask(unsigned mask) {
+  if (mask != 0xffffffffU) trap("only whole-warp masks are simulated");
 }
 
 bool starts_early(const cudaLaunchConfig_t& config) {
@@ -241,8 +282,13 @@ void trap(const char* what) {
 }
 
 const std::uint64_t* exchange(unsigned mask, std::uint64_t word, int line) {
-  if (mask != 0xffffffffU) trap("only whole-warp masks are simulated");
+  check_mask(mask);
   return scheduler.exchange(word, line);
+}
+
+void sync_warp(unsigned mask, int line) {
+  check_mask(mask);
+  scheduler.sync_warp(line);
 }
 
 bool barrier(bool vote, int line) {
@@ -251,6 +297,10 @@ bool barrier(bool vote, int line) {
 
 const Launch& running_launch() {
   return scheduler.launch();
+}
+
+const Observers& running_observers() {
+  return scheduler.observers();
 }
 
 ThreadState& running_thread() {
@@ -277,8 +327,9 @@ cudaError_t launch(const cudaLaunchConfig_t& config, const void* kernel,
     }
   }
   ++running_counts().launches;
-  Launch queued{config.gridDim,       config.blockDim, config.dynamicSmemBytes,
-                starts_early(config), card(),          std::move(thread)};
+  Launch queued{
+      kernel, config.gridDim,   config.blockDim, config.dynamicSmemBytes, starts_early(config),
+      card(), std::move(thread)};
   return enqueue(config.stream,
                  [queued = std::move(queued)] { return scheduler.run_grid(queued); });
 }

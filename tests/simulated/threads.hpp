@@ -4,6 +4,7 @@
 #include <cuda_runtime.h>
 
 #include <array>
+#include <span>
 #include <vector>
 
 #include "card.hpp"
@@ -12,13 +13,20 @@ namespace simulated {
 
 inline constexpr unsigned lanes = 32;
 
+constexpr unsigned warps_in(unsigned threads) {
+  return (threads + lanes - 1) / lanes;
+}
+
 struct Launch {
+  const void* kernel;
   dim3 grid;
   dim3 block;
   std::size_t shared_bytes;
   bool starts_early;  // before the kernels ahead of it in the stream have ended
   Card card;
   std::function<void()> thread;
+
+  [[nodiscard]] std::size_t blocks() const { return std::size_t{grid.x} * grid.y; }
 };
 
 struct AsyncCopy {
@@ -29,6 +37,7 @@ struct AsyncCopy {
 };
 
 struct ThreadState {
+  std::span<const char> stack;
   std::vector<AsyncCopy> copies;  // under way, oldest first
   unsigned committed_groups = 0;
   bool has_waited = false;  // for earlier kernels

@@ -61,7 +61,9 @@ cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(
   static_assert((std::is_trivially_copyable_v<Parameters> && ...));
   static_assert(sizeof(std::tuple<Parameters...>) <= 4096);
   return [&](Parameters... copies) {
+    // A kernel's arguments are not in global memory, so reading them is not reported.
+    const auto thread = [=]() __attribute__((no_sanitize("thread"))) { kernel(copies...); };
     return simulated::launch(*config, reinterpret_cast<const void*>(kernel),
-                             {simulated::address_in(copies)...}, [=] { kernel(copies...); });
+                             {simulated::address_in(copies)...}, thread);
   }(arguments...);
 }

@@ -8,7 +8,6 @@
 #include <bit>
 #include <concepts>
 #include <cstdint>
-#include <cstring>
 #include <type_traits>
 
 // One thread runs at a time, and these are set for it.
@@ -18,6 +17,7 @@ namespace simulated {
 
 // These wait for the rest of the warp or block, all of which must be at the same line.
 const std::uint64_t* exchange(unsigned mask, std::uint64_t word, int line);
+void sync_warp(unsigned mask, int line);
 bool barrier(bool vote, int line);  // whether any thread voted true
 
 template <class T>
@@ -35,8 +35,10 @@ inline unsigned group_start(int width) {
 }
 
 template <std::integral T, class Change>
-T change_atomically(T* address, Change change) {
+SIMULATED_REPORTING T change_atomically(T* address, Change change) {
   static_assert(sizeof(T) >= 4);
+  check_alignment(address, sizeof(T));
+  report(address, sizeof(T), Operation::atomic);
   const T old = *address;
   *address = change(old);
   return old;
@@ -53,10 +55,12 @@ inline int __syncthreads_or(int predicate, int line = __builtin_LINE()) {
 }
 
 inline void __syncwarp(unsigned mask = 0xffffffffU, int line = __builtin_LINE()) {
-  simulated::exchange(mask, 0, line);
+  simulated::sync_warp(mask, line);
 }
 
-inline void __threadfence() {}
+SIMULATED_INSTRUCTION void __threadfence() {
+  simulated::fence();
+}
 
 template <class T>
 T __shfl_sync(unsigned mask, T value, int source, int width = 32, int line = __builtin_LINE()) {
@@ -101,48 +105,49 @@ inline int __all_sync(unsigned mask, int predicate, int line = __builtin_LINE())
 }
 
 template <class T>
-T __ldg(const T* from) {
-  return *from;
+SIMULATED_INSTRUCTION T __ldg(const T* from) {
+  return T(simulated::load<simulated::Plain<T>>(from, simulated::Operation::read_constant));
 }
 
 template <class T>
-T __ldcg(const T* from) {
-  return *from;
+SIMULATED_INSTRUCTION T __ldcg(const T* from) {
+  return T(simulated::load<simulated::Plain<T>>(from, simulated::Operation::read_past_l1));
 }
 
 template <class T>
-T __ldcs(const T* from) {
-  return *from;
+SIMULATED_INSTRUCTION T __ldcs(const T* from) {
+  return T(simulated::load<simulated::Plain<T>>(from, simulated::Operation::read_streaming));
+}
+
+// L1 is written through, so these two hints concern only L2, which has no model.
+template <class T>
+SIMULATED_INSTRUCTION void __stcg(T* to, const std::type_identity_t<T>& value) {
+  simulated::store<simulated::Plain<T>>(to, value);
 }
 
 template <class T>
-void __stcg(T* to, std::type_identity_t<T> value) {
-  *to = value;
+SIMULATED_INSTRUCTION void __stcs(T* to, const std::type_identity_t<T>& value) {
+  simulated::store<simulated::Plain<T>>(to, value);
 }
 
 template <class T>
-void __stcs(T* to, std::type_identity_t<T> value) {
-  *to = value;
-}
-
-template <class T>
-T atomicAdd(T* address, std::type_identity_t<T> value) {
+SIMULATED_INSTRUCTION T atomicAdd(T* address, std::type_identity_t<T> value) {
   using Wrapping = std::make_unsigned_t<T>;
   return simulated::change_atomically(address, [=](T old) { return Wrapping(old) + value; });
 }
 
-inline unsigned atomicInc(unsigned* address, unsigned last) {
+SIMULATED_INSTRUCTION unsigned atomicInc(unsigned* address, unsigned last) {
   return simulated::change_atomically(address,
                                       [=](unsigned old) { return old >= last ? 0 : old + 1; });
 }
 
 template <class T>
-T atomicMax(T* address, std::type_identity_t<T> value) {
+SIMULATED_INSTRUCTION T atomicMax(T* address, std::type_identity_t<T> value) {
   return simulated::change_atomically(address, [=](T old) { return value > old ? value : old; });
 }
 
 template <class T>
-T atomicMin(T* address, std::type_identity_t<T> value) {
+SIMULATED_INSTRUCTION T atomicMin(T* address, std::type_identity_t<T> value) {
   return simulated::change_atomically(address, [=](T old) { return value < old ? value : old; });
 }
 

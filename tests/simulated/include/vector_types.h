@@ -1,33 +1,51 @@
 // The simulated device's stand-in for CUDA's vector types.
 #pragma once
 
-#include <cstdint>
+#include <memory_access.h>
 
 namespace simulated {
 
-// Ends the running kernel with a fault.
-[[noreturn]] void trap(const char* what);
-
-inline void check_alignment(const void* pointer, unsigned bytes) {
-  auto address = reinterpret_cast<std::uintptr_t>(pointer);
-  asm("" : "+r"(address));  // or the compiler would take the type's word for it
-  if (address % bytes != 0) trap("a misaligned vector access");
-}
-
-// Every copy checks that it is aligned to its size, as hardware demands.
+// A copy to or from memory is one access, which must be aligned to its size as hardware demands.
 template <class Words>
 struct alignas(sizeof(Words)) Vector : Words {
   Vector() = default;
   explicit Vector(const Words& words) : Words(words) {}
-  __attribute__((no_sanitize("alignment"))) Vector(const Vector& other) { *this = other; }
+  SIMULATED_INSTRUCTION Vector(const Vector& other) : Words(other.words()) {}
+
   // NOLINTNEXTLINE(bugprone-unhandled-self-assignment)
-  __attribute__((no_sanitize("alignment"))) Vector& operator=(const Vector& other) {
-    check_alignment(&other, sizeof other);
-    check_alignment(this, sizeof other);
-    Words::operator=(other);
+  SIMULATED_INSTRUCTION Vector& operator=(const Vector& other) {
+    if (is_local()) {
+      Words::operator=(other.words());
+    } else {
+      store<Words>(this, other.words());
+    }
     return *this;
   }
+
+ private:
+  // Only a variable has a size that the compiler knows. Left unchecked, it can stay in registers.
+  [[nodiscard]] SIMULATED_INSTRUCTION bool is_local() const {
+    return __builtin_object_size(this, 2) != 0;
+  }
+
+  [[nodiscard]] SIMULATED_INSTRUCTION Words words() const {
+    return is_local() ? Words(*this) : load<Words>(this, Operation::read);
+  }
 };
+
+// What load and store move for a scalar or a vector.
+template <class T>
+struct PlainOf {
+  using type = T;
+};
+
+template <class Words>
+struct PlainOf<Vector<Words>> {
+  using type = Words;
+};
+
+template <class T>
+using Plain = typename PlainOf<T>::type;
 
 template <class T>
 struct Two {

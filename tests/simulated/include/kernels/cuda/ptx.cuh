@@ -20,7 +20,7 @@ void multiply_tf32(float (&c)[4], const std::uint32_t (&a)[4], const std::uint32
 
 // cp.async. The destination holds poison until this thread has waited for the copy's group.
 template <int bytes>
-void copy_async(void* shared, const void* global, bool wanted) {
+SIMULATED_INSTRUCTION void copy_async(void* shared, const void* global, bool wanted) {
   static_assert(bytes == 4 || bytes == 16);
   simulated::start_copy(shared, global, bytes, wanted);
 }

@@ -1,0 +1,2 @@
+add_executable(cunmf_gpu_counts counts.cpp)
+target_link_libraries(cunmf_gpu_counts PRIVATE cunmf_simulated cunmf_core cunmf_io)
