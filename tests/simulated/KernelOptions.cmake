@@ -6,8 +6,10 @@ if(CUNMF_SANITIZE OR NOT CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   return()
 endif()
 
-# Only to compile: instrumentation.cpp takes the place of the sanitizer's runtime.
-set(watch_options -fsanitize=thread --param=tsan-instrument-func-entry-exit=0)
+# Only to compile: instrumentation.cpp takes the place of the sanitizer's runtime. Inlining
+# keeps locals out of memory, where each use would cost a call.
+set(watch_options -fsanitize=thread --param=tsan-instrument-func-entry-exit=0
+  -finline-small-functions)
 set_property(SOURCE watch.cpp APPEND PROPERTY COMPILE_DEFINITIONS SIMULATED_WATCHABLE)
 
 # nvcc turns a * b + c into one operation with one rounding. GCC does at -O1 only if asked.

@@ -19,7 +19,9 @@
 #include "observer.hpp"
 #include "order.hpp"
 
-dim3 threadIdx, blockIdx, blockDim, gridDim;
+extern "C" {
+uint3 simulated_thread_index, simulated_block_index, simulated_block_size, simulated_grid_size;
+}
 
 namespace cunmf::gpu {
 
@@ -53,6 +55,14 @@ void complete_switch([[maybe_unused]] void* saved, [[maybe_unused]] Stack* from)
 #ifdef __SANITIZE_ADDRESS__
   __sanitizer_finish_switch_fiber(saved, from != nullptr ? &from->bottom : nullptr,
                                   from != nullptr ? &from->bytes : nullptr);
+#endif
+}
+
+// A switch between fibers whose exception flags differ takes several times as long on x86. So all
+// start with every flag raised.
+void raise_floating_point_flags() {
+#ifdef __x86_64__
+  __builtin_ia32_ldmxcsr(__builtin_ia32_stmxcsr() | 0x3fU);
 #endif
 }
 
@@ -132,15 +142,16 @@ class Scheduler {
     launch_ = launch;
     order_ = next_order(launch.blocks(), warps_in(launch.block.x), lanes);
     observers_ = observers_for(launch_);
-    gridDim = launch.grid;
-    blockDim = launch.block;
-    while (fibers_.size() < blockDim.x) fibers_.emplace_back(new Fiber(fibers_.size()));
+    simulated_grid_size = {launch.grid.x, launch.grid.y, 1};
+    simulated_block_size = {launch.block.x, 1, 1};
+    raise_floating_point_flags();
+    while (fibers_.size() < launch.block.x) fibers_.emplace_back(new Fiber(fibers_.size()));
     auto* shared = reinterpret_cast<char*>(cunmf::gpu::block_memory);
     const std::size_t used = launch.shared_bytes;
     constexpr std::size_t guard = 256;
     for (const unsigned block : order_.blocks) {
       for (const auto& observer : observers_) observer->start_block(block);
-      blockIdx = dim3(block % gridDim.x, block / gridDim.x, 0);
+      simulated_block_index = {block % launch.grid.x, block / launch.grid.x, 0};
       std::memset(shared, poison, used + guard);
       ASAN_POISON_MEMORY_REGION(shared + used, guard);
       run_block();
@@ -162,7 +173,7 @@ class Scheduler {
   // A lane may post its next word before the others have read this one, hence two sets.
   const std::uint64_t* exchange(std::uint64_t word, int line) {
     std::uint64_t* words = words_[round_ % 2].data();
-    words[threadIdx.x % lanes] = word;
+    words[simulated_thread_index.x % lanes] = word;
     running_->pause(Stop::at_exchange, line);
     return words;
   }
@@ -221,14 +232,14 @@ class Scheduler {
 
   // Each lane of a warp, to its next stop.
   Place run_lanes(unsigned first) {
-    const unsigned count = std::min(lanes, blockDim.x - first);
+    const unsigned count = std::min(lanes, launch_.block.x - first);
     ++round_;
     watching = !observers_.empty();
     std::optional<Place> place;
     for (const unsigned lane : order_.lanes) {
       if (lane >= count) continue;
-      threadIdx = dim3(first + lane, 0, 0);
-      running_ = fibers_[threadIdx.x].get();
+      simulated_thread_index.x = first + lane;
+      running_ = fibers_[first + lane].get();
       running_->resume(launch_.thread);
       if (problem_ != nullptr) break;
       const Place reached{running_->stop, running_->line};

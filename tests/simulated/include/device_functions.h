@@ -10,8 +10,12 @@
 #include <cstdint>
 #include <type_traits>
 
-// One thread runs at a time, and these are set for it.
-extern dim3 threadIdx, blockIdx, blockDim, gridDim;
+// One thread runs at a time, and the scheduler sets these for it under their other names. Being
+// constant to a kernel, they stay in registers and reads of them are not reported.
+extern const uint3 threadIdx asm("simulated_thread_index");
+extern const uint3 blockIdx asm("simulated_block_index");
+extern const uint3 blockDim asm("simulated_block_size");
+extern const uint3 gridDim asm("simulated_grid_size");
 
 namespace simulated {
 
@@ -21,7 +25,7 @@ void sync_warp(unsigned mask, int line);
 bool barrier(bool vote, int line);  // whether any thread voted true
 
 template <class T>
-T shuffle(unsigned mask, T value, unsigned source, int line) {
+SIMULATED_INSTRUCTION T shuffle(unsigned mask, T value, unsigned source, int line) {
   static_assert(std::is_arithmetic_v<T> && sizeof(T) >= 4 && sizeof(T) <= 8);
   using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
   const std::uint64_t* words = exchange(mask, std::bit_cast<Bits>(value), line);
@@ -29,7 +33,7 @@ T shuffle(unsigned mask, T value, unsigned source, int line) {
 }
 
 // The first lane of this thread's group of `width` lanes.
-inline unsigned group_start(int width) {
+SIMULATED_INSTRUCTION unsigned group_start(int width) {
   if (width < 1 || width > 32 || (width & (width - 1)) != 0) trap("a bad shuffle width");
   return threadIdx.x % 32 & ~(width - 1);
 }
@@ -63,29 +67,31 @@ SIMULATED_INSTRUCTION void __threadfence() {
 }
 
 template <class T>
-T __shfl_sync(unsigned mask, T value, int source, int width = 32, int line = __builtin_LINE()) {
+SIMULATED_INSTRUCTION T __shfl_sync(unsigned mask, T value, int source, int width = 32,
+                                    int line = __builtin_LINE()) {
   const unsigned first = simulated::group_start(width);
   return simulated::shuffle(mask, value, first + (source & (width - 1)), line);
 }
 
 template <class T>
-T __shfl_down_sync(unsigned mask, T value, unsigned distance, int width = 32,
-                   int line = __builtin_LINE()) {
+SIMULATED_INSTRUCTION T __shfl_down_sync(unsigned mask, T value, unsigned distance, int width = 32,
+                                         int line = __builtin_LINE()) {
   const unsigned lane = threadIdx.x % 32;
   const bool within = lane + distance < simulated::group_start(width) + width;
   return simulated::shuffle(mask, value, within ? lane + distance : lane, line);
 }
 
 template <class T>
-T __shfl_up_sync(unsigned mask, T value, unsigned distance, int width = 32,
-                 int line = __builtin_LINE()) {
+SIMULATED_INSTRUCTION T __shfl_up_sync(unsigned mask, T value, unsigned distance, int width = 32,
+                                       int line = __builtin_LINE()) {
   const unsigned lane = threadIdx.x % 32;
   const bool within = lane >= simulated::group_start(width) + distance;
   return simulated::shuffle(mask, value, within ? lane - distance : lane, line);
 }
 
 template <class T>
-T __shfl_xor_sync(unsigned mask, T value, int flipped, int line = __builtin_LINE()) {
+SIMULATED_INSTRUCTION T __shfl_xor_sync(unsigned mask, T value, int flipped,
+                                        int line = __builtin_LINE()) {
   return simulated::shuffle(mask, value, (threadIdx.x ^ flipped) % 32, line);
 }
 

@@ -59,6 +59,10 @@ struct Four {
 
 }  // namespace simulated
 
+struct uint3 {
+  unsigned x, y, z;
+};
+
 using int2 = simulated::Vector<simulated::Two<int>>;
 using uint2 = simulated::Vector<simulated::Two<unsigned>>;
 using float2 = simulated::Vector<simulated::Two<float>>;
