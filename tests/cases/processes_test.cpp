@@ -5,6 +5,7 @@
 #include <mutex>
 #include <thread>
 
+#include "solver/device_choice.hpp"
 #include "support.hpp"
 
 namespace cunmf::test {
@@ -233,6 +234,17 @@ TEST(Processes, ShareASurveyAndAConsensus) {
               1e-6);
   });
   EXPECT_EQ(errors, std::vector<std::string>(3));
+}
+
+TEST(ProcessesChoice, AllTakeAGpuIfTheSlowestGainsFromOne) {
+  for (const Index most_rows : {10, 10'000'000}) {
+    const auto errors = on_ranks(2, {}, [&](int rank, const Options& options) {
+      const MatrixView<float> V = dense<const float*>(nullptr, rank == 0 ? 10 : most_rows, 100);
+      Ranks ranks(options);
+      EXPECT_EQ(gpu_should_be_sooner(ranks, Job(V, 4, options), options), most_rows > 10);
+    });
+    EXPECT_EQ(errors, std::vector<std::string>(2));
+  }
 }
 
 }  // namespace

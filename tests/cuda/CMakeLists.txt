@@ -1,4 +1,4 @@
-set(sources device_data_test.cu memory_test.cpp pipeline_test.cpp seam_test.cpp)
+set(sources device_data_test.cu memory_test.cpp pipeline_test.cpp safety_test.cpp seam_test.cpp)
 list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 set(gpu_test_sources ${sources} ${CMAKE_CURRENT_SOURCE_DIR}/nccl_test.cpp PARENT_SCOPE)
 # Of the shared cases, only those on the GPU.

@@ -9,10 +9,10 @@ if(NOT TARGET Boost::context OR NOT CUNMF_THRUST_INCLUDE)
 endif()
 
 get_target_property(backend_sources cunmf_cuda CUNMF_PORTABLE_SOURCES)
-set(runtime_sources card.cpp cublas.cpp machine.cpp memory.cpp nccl.cpp streams.cpp)
+set(runtime_sources card.cpp cublas.cpp failures.cpp machine.cpp memory.cpp nccl.cpp streams.cpp)
 set(execution_sources caches.cpp happens_before.cpp instrumentation.cpp order.cpp ptx.cpp races.cpp
   threads.cpp traffic.cpp watch.cpp)
-set(test_sources ${gpu_test_sources} simulated_test.cpp builtins_test.cpp)
+set(test_sources ${gpu_test_sources} failures_test.cpp simulated_test.cpp builtins_test.cpp)
 set_source_files_properties(${backend_sources} ${test_sources} PROPERTIES LANGUAGE CXX)
 
 add_library(cunmf_simulated OBJECT ${backend_sources} ${runtime_sources} ${execution_sources})

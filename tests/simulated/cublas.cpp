@@ -20,6 +20,9 @@ namespace {
 
 using std::int64_t;
 
+// Its address stands for the kernels behind all the products.
+const char products = 0;
+
 cublasStatus_t refuse(const std::string& what) {
   fault("cuBLAS: " + what);
   return CUBLAS_STATUS_INVALID_VALUE;
@@ -122,10 +125,11 @@ cublasStatus_t gemm_batched(cublasHandle_t handle, cublasOperation_t transa,
   }
   ++running_counts().launches;
   const bool tf32 = handle->mode == CUBLAS_TF32_TENSOR_OP_MATH;
-  const cudaError_t status = enqueue(handle->stream, [=, scale = *alpha, kept = *beta] {
-    for (int64_t index = 0; index < count; ++index) multiply(scale, a, b, kept, c, index, tf32);
-    return true;
-  });
+  const cudaError_t status =
+      enqueue_kernel(&products, handle->stream, [=, scale = *alpha, kept = *beta] {
+        for (int64_t index = 0; index < count; ++index) multiply(scale, a, b, kept, c, index, tf32);
+        return true;
+      });
   return status == cudaSuccess ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_INVALID_VALUE;
 }
 
@@ -142,6 +146,7 @@ cublasStatus_t gemm(cublasHandle_t handle, cublasOperation_t transa, cublasOpera
 using namespace simulated;
 
 cublasStatus_t cublasCreate_v2(cublasHandle_t* handle) {
+  if (admit_call() != cudaSuccess) return CUBLAS_STATUS_INVALID_VALUE;
   const auto held = lock();
   ++running_counts().allocations;
   *handle = new cublasContext{current_context()};
@@ -149,12 +154,14 @@ cublasStatus_t cublasCreate_v2(cublasHandle_t* handle) {
 }
 
 cublasStatus_t cublasSetStream_v2(cublasHandle_t handle, cudaStream_t stream) {
+  if (admit_call() != cudaSuccess) return CUBLAS_STATUS_INVALID_VALUE;
   handle->stream = stream;
   handle->workspace = nullptr;
   return CUBLAS_STATUS_SUCCESS;
 }
 
 cublasStatus_t cublasSetWorkspace_v2(cublasHandle_t handle, void* workspace, std::size_t bytes) {
+  if (admit_call() != cudaSuccess) return CUBLAS_STATUS_INVALID_VALUE;
   if (reinterpret_cast<std::uintptr_t>(workspace) % 256 != 0) {
     return refuse("the workspace is not aligned to 256 bytes");
   }
@@ -164,6 +171,7 @@ cublasStatus_t cublasSetWorkspace_v2(cublasHandle_t handle, void* workspace, std
 }
 
 cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode) {
+  if (admit_call() != cudaSuccess) return CUBLAS_STATUS_INVALID_VALUE;
   handle->mode = mode;
   return CUBLAS_STATUS_SUCCESS;
 }

@@ -7,6 +7,8 @@
 #include <set>
 #include <utility>
 
+#include "failures.hpp"
+
 struct CUctx_st {
   int device;
 };
@@ -76,6 +78,7 @@ cudaError_t fault(const std::string& what) {
 
 std::vector<std::string> take_faults() {
   const auto held = lock();
+  reset_contexts();
   return std::exchange(faults, {});
 }
 
@@ -106,11 +109,14 @@ cudaError_t cudaGetLastError() {
 
 const char* cudaGetErrorString(cudaError_t error) {
   if (error == cudaSuccess) return "no error";
+  if (error == cudaErrorUnknown) return "a failure that a test has asked for";
+  if (error == cudaErrorLaunchFailure) return "an earlier fault has ended the context";
   if (error == cudaErrorMemoryAllocation) return "out of memory";
   return error == cudaErrorInvalidDevice ? "invalid device ordinal" : last_fault.c_str();
 }
 
 cudaError_t cudaDriverGetVersion(int* version) {
+  if (const cudaError_t status = admit_call(); status != cudaSuccess) return status;
   *version = CUDART_VERSION;
   return cudaSuccess;
 }
@@ -128,16 +134,19 @@ cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** function,
 }
 
 cudaError_t cudaGetDeviceCount(int* count) {
+  if (const cudaError_t status = admit_call(); status != cudaSuccess) return status;
   *count = device_count;
   return cudaSuccess;
 }
 
 cudaError_t cudaGetDevice(int* device) {
+  if (const cudaError_t status = admit_call(); status != cudaSuccess) return status;
   *device = context_of_thread != nullptr ? context_of_thread->device : device_last_set;
   return cudaSuccess;
 }
 
 cudaError_t cudaSetDevice(int device) {
+  if (const cudaError_t status = admit_call(); status != cudaSuccess) return status;
   if (!exists(device)) return cudaErrorInvalidDevice;
   device_last_set = device;
   context_of_thread = nullptr;

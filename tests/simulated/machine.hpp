@@ -6,6 +6,7 @@
 
 #include <functional>
 #include <mutex>
+#include <span>
 #include <string>
 
 #include "simulated.hpp"
@@ -31,13 +32,25 @@ cudaError_t fault(const std::string& what);
 // Returns false if it faulted.
 using Work = std::function<bool()>;
 
+// Each call of the runtime or of cuBLAS asks this once, and fails with it unless it is success.
+cudaError_t admit_call();
+// Work that ends the context if it faults, and is dropped if the context has ended.
+Work in_current_context(Work work);
+
 // Work runs only when something waits for its stream, so a missing wait or a wrong stream shows.
 cudaError_t enqueue(cudaStream_t stream, Work work);
+// The same for work that a test can break.
+cudaError_t enqueue_kernel(const void* kernel, cudaStream_t stream, Work work);
+// For the machine's own bookkeeping, which is no call and runs whatever has failed.
+cudaError_t enqueue_always(cudaStream_t stream, Work work);
 bool is_capturing(cudaStream_t stream);
 void finish_all_streams();
 
 // Whether all these bytes lie in one live allocation that the current device can reach.
 bool is_device_memory(const void* pointer, std::size_t bytes);
+
+// Those that queued work may still touch, without large workspaces.
+std::vector<std::span<char>> small_allocations();
 
 // Under AddressSanitizer, device memory can be touched only while one of these lives.
 class DeviceAccess {

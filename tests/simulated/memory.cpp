@@ -139,6 +139,15 @@ bool is_device_memory(const void* pointer, std::size_t bytes) {
          static_cast<const char*>(pointer) + bytes <= entry->first + entry->second.bytes;
 }
 
+std::vector<std::span<char>> small_allocations() {
+  std::vector<std::span<char>> blocks;
+  for (const auto& [start, allocation] : allocations()) {
+    if (allocation.bytes < 1U << 20U)
+      blocks.emplace_back(const_cast<char*>(start), allocation.bytes);
+  }
+  return blocks;
+}
+
 std::size_t set_memory_bytes(std::size_t bytes) {
   const auto held = lock();
   return std::exchange(memory_bytes, bytes);
@@ -159,10 +168,12 @@ DeviceAccess::~DeviceAccess() {
 using namespace simulated;
 
 cudaError_t cudaMalloc(void** pointer, std::size_t bytes) {
+  if (const cudaError_t status = admit_call(); status != cudaSuccess) return status;
   return allocate(pointer, bytes, false);
 }
 
 cudaError_t cudaMallocManaged(void** pointer, std::size_t bytes) {
+  if (const cudaError_t status = admit_call(); status != cudaSuccess) return status;
   return allocate(pointer, bytes, true);
 }
 
@@ -171,10 +182,11 @@ cudaError_t cudaFree(void* pointer) {
   const auto held = lock();
   finish_all_streams();
   if (const cudaError_t status = retire(pointer); status != cudaSuccess) return status;
-  return release(pointer) ? cudaSuccess : cudaErrorLaunchFailure;
+  return release(pointer) ? admit_call() : cudaErrorLaunchFailure;
 }
 
 cudaError_t cudaMallocAsync(void** pointer, std::size_t bytes, cudaStream_t stream) {
+  if (const cudaError_t status = admit_call(); status != cudaSuccess) return status;
   if (is_capturing(stream)) return fault("an allocation in a captured stream");
   return allocate(pointer, bytes, false);
 }
@@ -183,10 +195,12 @@ cudaError_t cudaFreeAsync(void* pointer, cudaStream_t stream) {
   const auto held = lock();
   if (is_capturing(stream)) return fault("a free in a captured stream");
   if (const cudaError_t status = retire(pointer); status != cudaSuccess) return status;
-  return enqueue(stream, [=] { return release(pointer); });
+  const cudaError_t status = enqueue_always(stream, [=] { return release(pointer); });
+  return status != cudaSuccess ? status : admit_call();
 }
 
 cudaError_t cudaMemGetInfo(std::size_t* free, std::size_t* total) {
+  if (const cudaError_t status = admit_call(); status != cudaSuccess) return status;
   const auto held = lock();
   *total = memory_bytes;
   std::size_t taken = running_counts().bytes_in_use;
@@ -196,6 +210,7 @@ cudaError_t cudaMemGetInfo(std::size_t* free, std::size_t* total) {
 }
 
 cudaError_t cudaHostAlloc(void** pointer, std::size_t bytes, unsigned /*flags*/) {
+  if (const cudaError_t status = admit_call(); status != cudaSuccess) return status;
   const auto held = lock();
   *pointer = operator new(bytes);
   pinned_blocks()[static_cast<char*>(*pointer)] = bytes;
@@ -214,6 +229,7 @@ cudaError_t cudaFreeHost(void* pointer) {
 }
 
 cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps* properties) {
+  if (const cudaError_t status = admit_call(); status != cudaSuccess) return status;
   const auto held = lock();
   if (properties->allocType != cudaMemAllocationTypePinned ||
       properties->location.type != cudaMemLocationTypeDevice) {
@@ -234,6 +250,7 @@ cudaError_t cudaMemPoolDestroy(cudaMemPool_t pool) {
 
 cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t /*pool*/, cudaMemPoolAttr attribute,
                                     void* value) {
+  if (const cudaError_t status = admit_call(); status != cudaSuccess) return status;
   if (attribute == cudaMemPoolAttrReleaseThreshold &&
       *static_cast<std::uint64_t*>(value) == UINT64_MAX) {
     return cudaSuccess;
@@ -242,6 +259,7 @@ cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t /*pool*/, cudaMemPoolAttr attr
 }
 
 cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t pool, cudaMemPoolAttr attribute, void* value) {
+  if (const cudaError_t status = admit_call(); status != cudaSuccess) return status;
   const auto held = lock();
   if (attribute != cudaMemPoolAttrReservedMemCurrent) return fault("an unknown pool attribute");
   *static_cast<std::uint64_t*>(value) = pool->mapped;
@@ -249,6 +267,7 @@ cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t pool, cudaMemPoolAttr attribut
 }
 
 cudaError_t cudaMemPoolTrimTo(cudaMemPool_t pool, std::size_t kept) {
+  if (const cudaError_t status = admit_call(); status != cudaSuccess) return status;
   const auto held = lock();
   pool->mapped = std::min(pool->mapped, std::max(kept, pool->outstanding));
   return cudaSuccess;
@@ -270,6 +289,7 @@ cudaError_t cudaMallocFromPoolAsync(void** pointer, std::size_t bytes, cudaMemPo
 }
 
 cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* pointer) {
+  if (const cudaError_t status = admit_call(); status != cudaSuccess) return status;
   const auto held = lock();
   current_device();
   const auto* entry = find(pointer);

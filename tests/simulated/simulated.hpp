@@ -17,12 +17,14 @@ struct Counts {
   long open_ranges = 0;
   long calls_on_first_gpu = 0;  // each would make a context there if the process had none
   std::size_t bytes_in_use = 0;
+  long handles = 0;   // streams and graphs that exist
   long mappings = 0;  // times that a pool took memory from the system, or host memory was pinned
 };
 
 Counts counts();
 
 // Every rule that has been broken since the last call. Any left at the end of a test fail it.
+// This also resets the contexts that a fault has ended.
 std::vector<std::string> take_faults();
 
 // Gives the thread a context on GPU 0 that is not the primary one, as cuCtxCreate does.

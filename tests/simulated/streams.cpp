@@ -1,4 +1,6 @@
 // Streams, capture and graphs. No stream orders itself against another.
+#include <thrust/system_error.h>
+
 #include <deque>
 #include <memory>
 #include <optional>
@@ -59,11 +61,23 @@ cudaError_t finish(CUstream_st& stream) {
   return run(std::exchange(stream.queue, {})) ? cudaSuccess : cudaErrorLaunchFailure;
 }
 
+// For a call that does its work even when it is to fail.
+cudaError_t after(cudaError_t own) {
+  const cudaError_t admitted = admit_call();
+  return own != cudaSuccess ? own : admitted;
+}
+
 }  // namespace
 
 namespace simulated {
 
 cudaError_t enqueue(cudaStream_t stream, Work work) {
+  const auto held = lock();
+  if (const cudaError_t status = admit_call(); status != cudaSuccess) return status;
+  return enqueue_always(stream, in_current_context(std::move(work)));
+}
+
+cudaError_t enqueue_always(cudaStream_t stream, Work work) {
   const auto held = lock();
   if (stream != nullptr && !streams().made.contains(stream)) return fault("an unknown stream");
   if (stream != nullptr && stream->device != current_device()) {
@@ -87,31 +101,36 @@ void finish_all_streams() {
 }
 
 std::shared_ptr<void> act_as_device(cudaStream_t stream) {
-  cudaStreamSynchronize(stream);
+  if (const cudaError_t status = cudaStreamSynchronize(stream); status != cudaSuccess) {
+    throw thrust::system_error(status, thrust::generic_category(), cudaGetErrorString(status));
+  }
   return std::make_shared<DeviceAccess>();
 }
 
 }  // namespace simulated
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
+  if (const cudaError_t status = admit_call(); status != cudaSuccess) return status;
   if (flags != cudaStreamNonBlocking) return fault("only non-blocking streams are simulated");
   const auto held = lock();
   *stream = new CUstream_st{current_device()};
   streams().made.insert(*stream);
+  ++running_counts().handles;
   return cudaSuccess;
 }
 
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
   const auto held = lock();
   if (streams().made.erase(stream) == 0) return fault("an unknown stream");
-  return finish(*std::unique_ptr<CUstream_st>(stream));
+  --running_counts().handles;
+  return after(finish(*std::unique_ptr<CUstream_st>(stream)));
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   const auto held = lock();
   if (is_capturing(stream)) return fault("a wait on a captured stream");
   ++running_counts().waits;
-  return finish(resolve(stream));
+  return after(finish(resolve(stream)));
 }
 
 // In any thread and any capture mode, this ends the captures that are under way.
@@ -124,7 +143,7 @@ cudaError_t cudaDeviceSynchronize() {
     status = cudaErrorStreamCaptureUnsupported;
   }
   if (status == cudaSuccess) finish_all_streams();
-  return status;
+  return after(status);
 }
 
 cudaError_t cudaLaunchHostFunc(cudaStream_t stream, void (*function)(void*), void* argument) {
@@ -135,6 +154,7 @@ cudaError_t cudaLaunchHostFunc(cudaStream_t stream, void (*function)(void*), voi
 }
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {
+  if (const cudaError_t status = admit_call(); status != cudaSuccess) return status;
   *event = new CUevent_st{current_context()};
   return cudaSuccess;
 }
@@ -145,11 +165,13 @@ cudaError_t cudaEventDestroy(cudaEvent_t event) {
 }
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+  if (const cudaError_t status = admit_call(); status != cudaSuccess) return status;
   const auto held = lock();
   if (event->context != current_context()) return fault("an event of another context");
   if (is_capturing(stream)) return fault("events in a captured stream are not simulated");
   auto pending = std::make_shared<bool>(true);
-  const cudaError_t status = enqueue(stream, [pending] { return std::exchange(*pending, false); });
+  const cudaError_t status =
+      enqueue_always(stream, [pending] { return std::exchange(*pending, false); });
   if (status == cudaSuccess) *event = {event->context, &resolve(stream), std::move(pending)};
   return status;
 }
@@ -157,7 +179,7 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
 // The stream runs as far as the event, and no further.
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
   const auto held = lock();
-  if (!*event->pending) return cudaSuccess;
+  if (!*event->pending) return admit_call();
   ++running_counts().waits;
   const DeviceAccess access;
   bool sound = true;
@@ -166,10 +188,11 @@ cudaError_t cudaEventSynchronize(cudaEvent_t event) {
     event->stream->queue.pop_front();
     sound = work() && sound;
   }
-  return sound ? cudaSuccess : cudaErrorLaunchFailure;
+  return sound ? admit_call() : cudaErrorLaunchFailure;
 }
 
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*mode*/) {
+  if (const cudaError_t status = admit_call(); status != cudaSuccess) return status;
   const auto held = lock();
   if (stream == nullptr) return fault("a capture of the legacy default stream");
   if (stream->capture) return fault("a capture of a stream that is being captured");
@@ -181,29 +204,37 @@ cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
   const auto held = lock();
   if (!is_capturing(stream)) return fault("an end of a capture that never began");
   const CUgraph_st captured = *std::exchange(stream->capture, std::nullopt);
-  *graph = captured.invalidated ? nullptr : new CUgraph_st(captured);
-  return captured.invalidated ? cudaErrorStreamCaptureInvalidated : cudaSuccess;
+  const cudaError_t status =
+      after(captured.invalidated ? cudaErrorStreamCaptureInvalidated : cudaSuccess);
+  *graph = status == cudaSuccess ? new CUgraph_st(captured) : nullptr;
+  running_counts().handles += status == cudaSuccess ? 1 : 0;
+  return status;
 }
 
 cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* status) {
   *status = is_capturing(stream) ? cudaStreamCaptureStatusActive : cudaStreamCaptureStatusNone;
-  return cudaSuccess;
+  return admit_call();
 }
 
 cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
+  const auto held = lock();
   delete graph;
-  return cudaSuccess;
+  --running_counts().handles;
+  return admit_call();
 }
 
 cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph,
                                  unsigned long long /*flags*/) {
+  if (const cudaError_t status = admit_call(); status != cudaSuccess) return status;
   const auto held = lock();
   ++running_counts().allocations;
+  ++running_counts().handles;
   *executable = new CUgraphExec_st{std::make_shared<CUgraph_st>(*graph)};
   return cudaSuccess;
 }
 
 cudaError_t cudaGraphUpload(cudaGraphExec_t /*executable*/, cudaStream_t stream) {
+  if (const cudaError_t status = admit_call(); status != cudaSuccess) return status;
   return is_capturing(stream) ? fault("a graph upload in a captured stream") : cudaSuccess;
 }
 
@@ -215,6 +246,8 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
 }
 
 cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable) {
+  const auto held = lock();
   delete executable;
-  return cudaSuccess;
+  --running_counts().handles;
+  return admit_call();
 }

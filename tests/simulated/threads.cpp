@@ -341,8 +341,8 @@ cudaError_t launch(const cudaLaunchConfig_t& config, const void* kernel,
   Launch queued{
       kernel, config.gridDim,   config.blockDim, config.dynamicSmemBytes, starts_early(config),
       card(), std::move(thread)};
-  return enqueue(config.stream,
-                 [queued = std::move(queued)] { return scheduler.run_grid(queued); });
+  return enqueue_kernel(kernel, config.stream,
+                        [queued = std::move(queued)] { return scheduler.run_grid(queued); });
 }
 
 }  // namespace simulated

@@ -15,6 +15,7 @@ enum cudaError_t {
   cudaErrorLaunchFailure,
   cudaErrorStreamCaptureUnsupported,
   cudaErrorStreamCaptureInvalidated,
+  cudaErrorUnknown,
 };
 
 enum cudaDeviceAttr {
