@@ -121,7 +121,7 @@ nb::tuple pool(const Matrix& V, Index k, const Options& options, nb::handle on_p
     });
   });
   return nb::make_tuple(to_numpy(std::move(made.components)), to_numpy(std::move(made.distances)),
-                        to_numpy(std::move(made.losses)));
+                        to_numpy(std::move(made.losses)), made.gpu_failure);
 }
 
 nb::tuple agree(const Matrix& V, Index k, const Doubles& components, const Doubles& distances,
@@ -177,6 +177,7 @@ void bind_results(nb::module_& module) {
       .def_ro("dead_components", &Report::dead_components)
       .def_ro("device", &Report::device)
       .def_ro("device_reason", &Report::device_reason)
+      .def_ro("gpu_failure", &Report::gpu_failure)
       .def_prop_ro("stop_reason", [](const Report& r) { return to_string(r.stop_reason); })
       .def_prop_ro("history", [](const Report& r) { return to_numpy(r.history); })
       .def_prop_ro("restart_losses", [](const Report& r) { return to_numpy(r.restart_losses); });
@@ -197,7 +198,8 @@ void bind_results(nb::module_& module) {
       .def_ro("plateau_last", &RankSurvey::plateau_last)
       .def_ro("at_edge", &RankSurvey::at_edge)
       .def_ro("method", &RankSurvey::method)
-      .def_ro("rule", &RankSurvey::rule);
+      .def_ro("rule", &RankSurvey::rule)
+      .def_ro("gpu_failure", &RankSurvey::gpu_failure);
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 
 #include <cunmf/cunmf.hpp>
 
+#include "python/allocator.hpp"
 #include "python/arrays.hpp"
 
 namespace cunmf::python {
@@ -31,6 +32,26 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   } catch (const Error& error) {
     set_error("Error", error);
   }
+}
+
+// Its methods are called as the library calls them, so that they can be tested without a GPU.
+void bind_allocator(nb::module_& module) {
+  const nb::call_guard<nb::gil_scoped_release> no_gil;
+  nb::class_<PythonAllocator>(module, "Allocator")
+      .def(nb::init<nb::object>())
+      .def(
+          "allocate",
+          [](PythonAllocator& self, std::size_t bytes) {
+            return std::bit_cast<std::uintptr_t>(self.allocate(bytes, nullptr));
+          },
+          no_gil)
+      .def(
+          "deallocate",
+          [](PythonAllocator& self, std::uintptr_t address, std::size_t bytes) {
+            self.deallocate(std::bit_cast<void*>(address), bytes, nullptr);
+          },
+          no_gil)
+      .def("idle_bytes", &PythonAllocator::idle_bytes, no_gil);
 }
 
 void bind_options(nb::module_& module) {
@@ -73,6 +94,10 @@ void bind_options(nb::module_& module) {
       .def_rw("gpu", &Options::gpu)
       .def_rw("threads", &Options::threads)
       .def_rw("allow_tf32", &Options::allow_tf32)
+      .def(
+          "use_allocator",
+          [](Options& self, PythonAllocator& allocator) { self.allocator = &allocator; },
+          nb::keep_alive<1, 2>())
       .def_prop_rw(
           "stream", [](const Options& self) { return std::bit_cast<std::uintptr_t>(self.stream); },
           [](Options& self, std::uintptr_t stream) {
@@ -103,6 +128,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   nb::register_exception_translator(translate);
   module.attr("version") = CUNMF_PYTHON_VERSION;
   module.def("system_info", &describe_system);
+  bind_allocator(module);
   bind_options(module);
   bind_arrays(module);
   bind_fits(module);

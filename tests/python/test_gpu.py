@@ -1,5 +1,6 @@
 """PyTorch, CuPy and JAX arrays on a real GPU."""
 
+import gc
 import importlib
 import os
 import pickle
@@ -153,3 +154,76 @@ def test_more_than_the_gpu_holds():
     with pytest.raises(cunmf.OutOfDeviceMemory, match=r"\d+ bytes needed, \d+ bytes free"):
         cunmf.NMF(2).fit(X)
     assert cunmf.NMF(3, device="cuda").fit(B).relative_error_ < 1e-3
+
+
+def restarted_error(X):
+    """Its factors are small, and its workspace is cuBLAS's 4 MiB at least."""
+    return cunmf.NMF(3, n_init=2).fit(X).relative_error_
+
+
+def test_pytorch_lends_the_workspace_and_gets_it_back():
+    torch, X = torch_on_gpu(), tensor(B)
+    before = torch.cuda.memory_allocated()
+    torch.cuda.reset_peak_memory_stats()
+    assert restarted_error(X) < 1e-2
+    assert torch.cuda.max_memory_allocated() >= before + 2**22
+    assert torch.cuda.memory_allocated() == before
+
+
+def test_pytorchs_limit_is_out_of_device_memory():
+    torch, X = torch_on_gpu(), tensor(B)
+    torch.cuda.empty_cache()
+    total = torch.cuda.mem_get_info()[1]
+    torch.cuda.set_per_process_memory_fraction((torch.cuda.memory_reserved() + 2**21) / total)
+    try:
+        with pytest.raises(cunmf.OutOfDeviceMemory):
+            restarted_error(X)
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+    assert restarted_error(X) < 1e-2
+
+
+def test_cupy_lends_the_workspace_and_its_limit_is_out_of_device_memory():
+    cupy, X = pytest.importorskip("cupy"), cupy_array(B)
+    pool = cupy.cuda.MemoryPool()
+    with cupy.cuda.using_allocator(pool.malloc):
+        pool.set_limit(size=2**21)
+        with pytest.raises(cunmf.OutOfDeviceMemory):
+            restarted_error(X)
+        pool.set_limit(size=0)
+        gc.collect()
+        assert restarted_error(X) < 1e-2
+        assert pool.total_bytes() >= 2**22
+        assert pool.used_bytes() == 0
+
+
+def test_a_small_fit_leaves_cuda_alone_and_repeats_once_the_gpu_has_started():
+    run_script(
+        """
+        import numpy as np, cunmf
+        X = np.random.default_rng(0).random((3000, 1000), np.float32)
+        fit = lambda k, **more: cunmf.NMF(k, n_threads=1, **more).fit(X)
+        first = fit(10)
+        assert first.device_ == "cpu"
+        loaded = open("/proc/self/maps").read()
+        assert "libcuda" not in loaded and "libcublas" not in loaded
+        fit(2, device="cuda")
+        assert fit(10).components_.tobytes() == first.components_.tobytes()
+        assert fit(11).device_ == "cuda:0"
+        """
+    )
+
+
+def test_auto_warns_when_the_cpu_takes_over():
+    torch = torch_on_gpu()
+    X = np.ones((20_000, 10_000), np.float32)
+    assert cunmf.NMF(1, n_threads=1).fit(X).device_ == "cuda:0"
+    taken = torch.empty(torch.cuda.mem_get_info()[0] - 2**28, dtype=torch.uint8, device="cuda")
+    try:
+        with pytest.warns(cunmf.GpuFailureWarning, match="too little memory"):
+            model = cunmf.NMF(1, n_threads=1).fit(X)
+    finally:
+        del taken
+        torch.cuda.empty_cache()
+    assert model.device_ == "cpu"
+    assert model.relative_error_ < 1e-3

@@ -30,7 +30,7 @@ def test_with_no_gpu_auto_says_why_and_cuda_fails():
         SET_UP
         + """
         print(cunmf.system_info().no_gpu_reason)
-        model = cunmf.NMF(16, tol=0, max_iter=1).fit(X)
+        model = cunmf.NMF(16, tol=0.9, n_init=200, n_threads=1).fit(X)  # a job for a GPU
         print(model.device_, model.device_reason_)
         try:
             cunmf.NMF(2, device="cuda").fit(X)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._processes import Processes
+from ._spaces import LendingSpace
 
 _Floats: TypeAlias = NDArray[np.float64]
 _Path: TypeAlias = str | os.PathLike[str]
@@ -47,6 +48,12 @@ class Format(enum.Enum):
     csr = 1
     csc = 2
 
+class Allocator:
+    def __init__(self, space: LendingSpace, /) -> None: ...
+    def allocate(self, size: int, /) -> int: ...
+    def deallocate(self, address: int, size: int, /) -> None: ...
+    def idle_bytes(self) -> int: ...
+
 class Options:
     solver: Solver
     beta: float
@@ -66,6 +73,7 @@ class Options:
     threads: int
     allow_tf32: bool
     stream: int
+    def use_allocator(self, allocator: Allocator, /) -> None: ...
 
 class ReadOptions:
     def __init__(
@@ -99,6 +107,7 @@ class Report:
     dead_components: int
     device: str
     device_reason: str
+    gpu_failure: str
     stop_reason: str
     history: _Floats
     restart_losses: _Floats
@@ -118,6 +127,7 @@ class RankSurvey:
     at_edge: bool
     method: HoldOut
     rule: str
+    gpu_failure: str
 
 def system_info() -> dict[str, Any]: ...
 def fit(
@@ -142,7 +152,7 @@ def canonical(W: Matrix, H: Matrix, /) -> dict[str, Any]: ...
 def top_entries(profiles: _Floats, count: int, /) -> list[list[int]]: ...
 def pool_components(
     V: Matrix, k: int, options: Options, on_progress: _OnProgress, processes: Processes
-) -> tuple[_Floats, _Floats, _Floats]: ...
+) -> tuple[_Floats, _Floats, _Floats, str]: ...
 def consensus(
     V: Matrix,
     k: int,

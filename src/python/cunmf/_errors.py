@@ -14,7 +14,7 @@ class InvalidInput(Error, ValueError):
 
 
 class DeviceError(Error, RuntimeError):
-    """The GPU is missing, or a CUDA call failed."""
+    """The GPU is missing, a CUDA call failed, or a result failed its check."""
 
 
 class OutOfDeviceMemory(DeviceError, MemoryError):
@@ -27,3 +27,7 @@ class DeadComponentWarning(UserWarning):
 
 class RankAtEdgeWarning(UserWarning):
     """A better rank may lie outside those that were tried."""
+
+
+class GpuFailureWarning(RuntimeWarning):
+    """A GPU began the work and failed, so the CPU did it again."""

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from sklearn.exceptions import ConvergenceWarning
 
 from . import _core
-from ._errors import DeadComponentWarning
+from ._errors import DeadComponentWarning, GpuFailureWarning
 from ._processes import Processes
 
 _BAR = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
@@ -40,7 +40,14 @@ def progress_bar(
         bar.set_postfix_str("", refresh=False)
 
 
+def warn_about_gpu(failure: str, stacklevel: int = 3) -> None:
+    if failure:
+        message = f"The CPU did the work, because the GPU failed: {failure}"
+        warnings.warn(message, GpuFailureWarning, stacklevel=stacklevel)
+
+
 def warn_about(report: _core.Report, options: _core.Options) -> None:
+    warn_about_gpu(report.gpu_failure, stacklevel=4)
     if report.stop_reason == "iteration limit" and options.tolerance > 0:
         warnings.warn(
             f"Maximum number of iterations {options.max_iterations} reached before tol="

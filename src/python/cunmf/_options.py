@@ -12,7 +12,7 @@ import numpy as np
 from . import _core
 from ._errors import InvalidOption
 from ._processes import Processes
-from ._spaces import HOST, Space
+from ._spaces import HOST, LendingSpace, Space
 
 T = TypeVar("T")
 
@@ -130,6 +130,8 @@ def _set_device(options: _core.Options, device: object, space: Space) -> None:
         options.gpu = int(numbered[1])
     if space.gpu not in (HOST, options.gpu):
         raise InvalidOption(f"device is {device!r}, but X is on cuda:{space.gpu}")
+    if space.gpu != HOST and isinstance(space, LendingSpace):
+        options.use_allocator(_core.Allocator(space))
 
 
 def make_options(parameters: Mapping[str, Any], space: Space) -> _core.Options:

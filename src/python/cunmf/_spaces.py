@@ -4,6 +4,7 @@ No array library is imported here. One that is not in sys.modules cannot have ma
 """
 
 import sys
+from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any, NamedTuple, TypeAlias
@@ -22,6 +23,8 @@ HOST = -1
 # DLPack's DLDeviceType.
 _HOST_TYPES = (1, 3)  # ordinary and pinned memory
 _CUDA_TYPES = (2, 13)  # device and managed memory
+
+_CUDA_OUT_OF_MEMORY = 2  # cudaErrorMemoryAllocation
 
 
 class Compressed(NamedTuple):
@@ -90,7 +93,19 @@ def _scipy_like_parts(matrix: Array) -> Compressed:
     return Compressed(matrix.format, matrix.shape, matrix.indptr, matrix.indices, matrix.data)
 
 
-class TorchSpace(Space):
+class LendingSpace(Space, ABC):
+    """A library that caches device memory, so that a fit finds room only by asking it."""
+
+    @abstractmethod
+    def allocate(self, size: int) -> tuple[int, object] | None:
+        """An address for use on the current stream, and its owner. None if there is no room."""
+
+    @abstractmethod
+    def idle_bytes(self) -> int:
+        """What the cache holds and has not given out."""
+
+
+class TorchSpace(LendingSpace):
     def __init__(self, tensor: Array) -> None:
         self._torch = sys.modules["torch"]
         self._device = tensor.device
@@ -105,6 +120,17 @@ class TorchSpace(Space):
 
     def empty(self, shape: tuple[int, int], dtype: str) -> Array:
         return self._torch.empty(shape, dtype=getattr(self._torch, dtype), device=self._device)
+
+    def allocate(self, size: int) -> tuple[int, object] | None:
+        try:
+            block = self._torch.empty(size, dtype=self._torch.uint8, device=self._device)
+        except self._torch.cuda.OutOfMemoryError:
+            return None
+        return block.data_ptr(), block
+
+    def idle_bytes(self) -> int:
+        cuda = self._torch.cuda
+        return int(cuda.memory_reserved(self._device) - cuda.memory_allocated(self._device))
 
     def cast(self, array: Array, dtype: str) -> Array:
         array = array.detach().resolve_neg().to(getattr(self._torch, dtype))
@@ -142,7 +168,7 @@ class TorchSpace(Space):
         )
 
 
-class CupySpace(Space):
+class CupySpace(LendingSpace):
     def __init__(self, array: Array) -> None:
         self._cupy = sys.modules["cupy"]
         self.gpu = array.device.id
@@ -154,6 +180,25 @@ class CupySpace(Space):
 
     def empty(self, shape: tuple[int, int], dtype: str) -> Array:
         return self._cupy.empty(shape, dtype)
+
+    def allocate(self, size: int) -> tuple[int, object] | None:
+        try:
+            with self.scope():
+                block = self._cupy.cuda.alloc(size)
+        except MemoryError:
+            return None
+        except self._cupy.cuda.runtime.CUDARuntimeError as error:  # with the pool turned off
+            if error.status == _CUDA_OUT_OF_MEMORY:
+                return None
+            raise
+        return block.ptr, block
+
+    def idle_bytes(self) -> int:
+        pool = getattr(self._cupy.cuda.get_allocator(), "__self__", None)
+        if not isinstance(pool, self._cupy.cuda.MemoryPool):
+            return 0
+        with self.scope():
+            return int(pool.free_bytes())
 
     def cast(self, array: Array, dtype: str) -> Array:
         return self._cupy.asarray(array, dtype, order="C" if array.ndim == 1 else "K")

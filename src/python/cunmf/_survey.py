@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from . import _core
 from ._errors import Error, InvalidInput, InvalidOption, RankAtEdgeWarning
 from ._estimator import NMF
-from ._feedback import progress_bar, warn_about
+from ._feedback import progress_bar, warn_about, warn_about_gpu
 from ._inputs import Input, labels_of
 from ._options import Parameters, choice, integer, make_options, real
 from ._pickling import Versioned
@@ -151,9 +151,10 @@ def pool_components(
         k = integer("n_components", n_components)
         model, space, V, options = _prepare(X, n_init, parameters, processes)
         with progress_bar(model.verbose, "restarts", processes) as show:
-            components, distances, losses = _core.pool_components(
+            components, distances, losses, gpu_failure = _core.pool_components(
                 V.lend(NUMPY), k, options, show, processes
             )
+        warn_about_gpu(gpu_failure)
     row_labels, column_labels = labels_of(X)
     return ComponentPool(
         n_components=k,
@@ -241,6 +242,7 @@ def select_rank(
         processes.require_same("ranks, n_init or method", (wanted, options.restarts, method))
         with progress_bar(model.verbose, "ranks", processes) as show:
             survey = _core.select_rank(V.lend(NUMPY), wanted, options, hold_out, show, processes)
+        warn_about_gpu(survey.gpu_failure)
         if survey.at_edge:
             warnings.warn(
                 f"The best rank, {survey.best}, is at the edge of those tried. Widen the range.",
