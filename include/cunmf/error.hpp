@@ -26,7 +26,7 @@ class CUNMF_API InvalidInput : public Error {
   using Error::Error;
 };
 
-/// The GPU is missing, or a CUDA call failed.
+/// The GPU is missing, a CUDA call failed, or a result failed its check.
 class CUNMF_API DeviceError : public Error {
  public:
   using Error::Error;

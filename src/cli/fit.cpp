@@ -83,6 +83,11 @@ void tell_notes(const Dataset<T>& data) {
   for (const std::string& text : data.notes) note(text);
 }
 
+void tell_of_gpu_failure(const std::string& failure) {
+  if (!failure.empty())
+    note(fmt::format("the CPU did the work, because the GPU failed: {}", failure));
+}
+
 template <class T>
 std::vector<double> weigh_by_tfidf(Dataset<T>& data, Documents documents, Processes& processes) {
   std::vector<double> idf =
@@ -205,6 +210,7 @@ std::string release_matrix(Dataset<T>& data, Processes& processes) {
 template <class T>
 void finish(io::Saved<T>& saved, Dataset<T>& data, const std::string& description,
             const Arguments& arguments) {
+  tell_of_gpu_failure(saved.result.gpu_failure);
   saved.input = arguments.input;
   saved.row_labels = std::move(data.row_labels);
   saved.column_labels = std::move(data.column_labels);
@@ -400,6 +406,7 @@ void run_rank(const Arguments& arguments, Processes& processes) {
       survey = select_rank(by_rows ? data.view() : data.view().transposed(), arguments.ranks,
                            by_rows ? shown : transposed(shown), method);
     }
+    tell_of_gpu_failure(survey.gpu_failure);
     if (processes.is_first()) print_survey(survey);
   });
 }

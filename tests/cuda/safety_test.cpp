@@ -103,7 +103,8 @@ TEST_F(Checks, RaiseNoFalseAlarm) {
     };
     const Index rows = pick({1, 2, 9, 40});
     const Index cols = pick({1, 7, 33});
-    const Index k = asked != nullptr ? pick({1, 2, 3, 5, 9, 17, 33, 70, 140}) : pick({1, 2, 4});
+    const Index k =
+        asked != nullptr ? pick({1, 2, 2, 3, 3, 5, 5, 9, 17, 33, 70, 140}) : pick({1, 2, 4});
     test::Matrix V = test::random_matrix(rows, cols, round, pick({0.0, 0.5, 0.95, 1.0}), 0, 1);
     if (random() % 4 == 0) {
       V = test::product(test::random_matrix(rows, 1, 1), test::random_matrix(1, cols, 2));
@@ -114,7 +115,7 @@ TEST_F(Checks, RaiseNoFalseAlarm) {
         .solver = pick({Solver::automatic, Solver::automatic, Solver::mu}),
         .beta = pick({2.0, 2.0, 2.0, 1.0, 1.0, 0.0, 0.5, 3.0, -2.0}),
         .order = pick({Order::h_first, Order::w_first}),
-        .max_iterations = pick({0, 1, 12}),
+        .max_iterations = pick({0, 1, 12, asked != nullptr && k < 10 ? 400 : 5}),
         .tolerance = pick({0.0, 1e-5, 0.5}),
         .restarts = pick({1, 1, 1, 3}),
         .alpha_w = pick({0.0, 0.0, 0.01, 100.0}),
@@ -132,9 +133,11 @@ TEST_F(Checks, RaiseNoFalseAlarm) {
     const test::Form form{pick({Storage::dense, Storage::column_major, Storage::csr, Storage::csc}),
                           pick({test::Precision::f32, test::Precision::f32, test::Precision::f64})};
     options.fixed_components = pick({Index{0}, Index{0}, Index{1}, k});
-    const test::Matrix H = options.fixed_components > 0
-                               ? test::random_matrix(options.fixed_components, cols, 3, 0.3)
-                               : test::Matrix{};
+    test::Matrix H = options.fixed_components > 0
+                         ? test::random_matrix(options.fixed_components, cols, 3, 0.3)
+                         : test::Matrix{};
+    const double uneven = pick({1.0, 1e-8, 1e-20});
+    for (Index at = cols; at < std::min(H.rows, Index{2}) * cols; ++at) H.values[at] *= uneven;
     try {
       test::fit_as(form, V, k, options, {}, H);
     } catch (const DeviceError& error) {
