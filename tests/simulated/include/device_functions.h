@@ -8,20 +8,24 @@
 #include <bit>
 #include <concepts>
 #include <cstdint>
-#include <cstring>
 #include <type_traits>
 
-// One thread runs at a time, and these are set for it.
-extern dim3 threadIdx, blockIdx, blockDim, gridDim;
+// One thread runs at a time, and the scheduler sets these for it under their other names. Being
+// constant to a kernel, they stay in registers and reads of them are not reported.
+extern const uint3 threadIdx asm("simulated_thread_index");
+extern const uint3 blockIdx asm("simulated_block_index");
+extern const uint3 blockDim asm("simulated_block_size");
+extern const uint3 gridDim asm("simulated_grid_size");
 
 namespace simulated {
 
 // These wait for the rest of the warp or block, all of which must be at the same line.
 const std::uint64_t* exchange(unsigned mask, std::uint64_t word, int line);
+void sync_warp(unsigned mask, int line);
 bool barrier(bool vote, int line);  // whether any thread voted true
 
 template <class T>
-T shuffle(unsigned mask, T value, unsigned source, int line) {
+SIMULATED_INSTRUCTION T shuffle(unsigned mask, T value, unsigned source, int line) {
   static_assert(std::is_arithmetic_v<T> && sizeof(T) >= 4 && sizeof(T) <= 8);
   using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
   const std::uint64_t* words = exchange(mask, std::bit_cast<Bits>(value), line);
@@ -29,14 +33,16 @@ T shuffle(unsigned mask, T value, unsigned source, int line) {
 }
 
 // The first lane of this thread's group of `width` lanes.
-inline unsigned group_start(int width) {
+SIMULATED_INSTRUCTION unsigned group_start(int width) {
   if (width < 1 || width > 32 || (width & (width - 1)) != 0) trap("a bad shuffle width");
   return threadIdx.x % 32 & ~(width - 1);
 }
 
 template <std::integral T, class Change>
-T change_atomically(T* address, Change change) {
+SIMULATED_REPORTING T change_atomically(T* address, Change change) {
   static_assert(sizeof(T) >= 4);
+  check_alignment(address, sizeof(T));
+  report(address, sizeof(T), Operation::atomic);
   const T old = *address;
   *address = change(old);
   return old;
@@ -53,35 +59,39 @@ inline int __syncthreads_or(int predicate, int line = __builtin_LINE()) {
 }
 
 inline void __syncwarp(unsigned mask = 0xffffffffU, int line = __builtin_LINE()) {
-  simulated::exchange(mask, 0, line);
+  simulated::sync_warp(mask, line);
 }
 
-inline void __threadfence() {}
+SIMULATED_INSTRUCTION void __threadfence() {
+  simulated::fence();
+}
 
 template <class T>
-T __shfl_sync(unsigned mask, T value, int source, int width = 32, int line = __builtin_LINE()) {
+SIMULATED_INSTRUCTION T __shfl_sync(unsigned mask, T value, int source, int width = 32,
+                                    int line = __builtin_LINE()) {
   const unsigned first = simulated::group_start(width);
   return simulated::shuffle(mask, value, first + (source & (width - 1)), line);
 }
 
 template <class T>
-T __shfl_down_sync(unsigned mask, T value, unsigned distance, int width = 32,
-                   int line = __builtin_LINE()) {
+SIMULATED_INSTRUCTION T __shfl_down_sync(unsigned mask, T value, unsigned distance, int width = 32,
+                                         int line = __builtin_LINE()) {
   const unsigned lane = threadIdx.x % 32;
   const bool within = lane + distance < simulated::group_start(width) + width;
   return simulated::shuffle(mask, value, within ? lane + distance : lane, line);
 }
 
 template <class T>
-T __shfl_up_sync(unsigned mask, T value, unsigned distance, int width = 32,
-                 int line = __builtin_LINE()) {
+SIMULATED_INSTRUCTION T __shfl_up_sync(unsigned mask, T value, unsigned distance, int width = 32,
+                                       int line = __builtin_LINE()) {
   const unsigned lane = threadIdx.x % 32;
   const bool within = lane >= simulated::group_start(width) + distance;
   return simulated::shuffle(mask, value, within ? lane - distance : lane, line);
 }
 
 template <class T>
-T __shfl_xor_sync(unsigned mask, T value, int flipped, int line = __builtin_LINE()) {
+SIMULATED_INSTRUCTION T __shfl_xor_sync(unsigned mask, T value, int flipped,
+                                        int line = __builtin_LINE()) {
   return simulated::shuffle(mask, value, (threadIdx.x ^ flipped) % 32, line);
 }
 
@@ -101,48 +111,49 @@ inline int __all_sync(unsigned mask, int predicate, int line = __builtin_LINE())
 }
 
 template <class T>
-T __ldg(const T* from) {
-  return *from;
+SIMULATED_INSTRUCTION T __ldg(const T* from) {
+  return T(simulated::load<simulated::Plain<T>>(from, simulated::Operation::read_constant));
 }
 
 template <class T>
-T __ldcg(const T* from) {
-  return *from;
+SIMULATED_INSTRUCTION T __ldcg(const T* from) {
+  return T(simulated::load<simulated::Plain<T>>(from, simulated::Operation::read_past_l1));
 }
 
 template <class T>
-T __ldcs(const T* from) {
-  return *from;
+SIMULATED_INSTRUCTION T __ldcs(const T* from) {
+  return T(simulated::load<simulated::Plain<T>>(from, simulated::Operation::read_streaming));
+}
+
+// L1 is written through, so these two hints concern only L2, which has no model.
+template <class T>
+SIMULATED_INSTRUCTION void __stcg(T* to, const std::type_identity_t<T>& value) {
+  simulated::store<simulated::Plain<T>>(to, value);
 }
 
 template <class T>
-void __stcg(T* to, std::type_identity_t<T> value) {
-  *to = value;
+SIMULATED_INSTRUCTION void __stcs(T* to, const std::type_identity_t<T>& value) {
+  simulated::store<simulated::Plain<T>>(to, value);
 }
 
 template <class T>
-void __stcs(T* to, std::type_identity_t<T> value) {
-  *to = value;
-}
-
-template <class T>
-T atomicAdd(T* address, std::type_identity_t<T> value) {
+SIMULATED_INSTRUCTION T atomicAdd(T* address, std::type_identity_t<T> value) {
   using Wrapping = std::make_unsigned_t<T>;
   return simulated::change_atomically(address, [=](T old) { return Wrapping(old) + value; });
 }
 
-inline unsigned atomicInc(unsigned* address, unsigned last) {
+SIMULATED_INSTRUCTION unsigned atomicInc(unsigned* address, unsigned last) {
   return simulated::change_atomically(address,
                                       [=](unsigned old) { return old >= last ? 0 : old + 1; });
 }
 
 template <class T>
-T atomicMax(T* address, std::type_identity_t<T> value) {
+SIMULATED_INSTRUCTION T atomicMax(T* address, std::type_identity_t<T> value) {
   return simulated::change_atomically(address, [=](T old) { return value > old ? value : old; });
 }
 
 template <class T>
-T atomicMin(T* address, std::type_identity_t<T> value) {
+SIMULATED_INSTRUCTION T atomicMin(T* address, std::type_identity_t<T> value) {
   return simulated::change_atomically(address, [=](T old) { return value < old ? value : old; });
 }
 
