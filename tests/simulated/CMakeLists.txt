@@ -47,6 +47,13 @@ add_executable(cunmf_simulated_tests)
 target_link_libraries(cunmf_simulated_tests PRIVATE cunmf_simulated cunmf_simulated_cases cunmf_cases
   cunmf_core)
 add_test(NAME simulated COMMAND cunmf_simulated_tests --gtest_brief=1 ${gpu_test_filter})
+if(watch_options)
+  # Every kind of half step, and whole fits. All the tests would take a minute more.
+  add_test(NAME simulated_races COMMAND cunmf_simulated_tests --gtest_brief=1
+    --gtest_filter=Seam/0.*:*EveryMethodAgreesWithTheReference/cuda)
+  set_tests_properties(simulated_races PROPERTIES FAIL_REGULAR_EXPRESSION " 0 tests"
+    ENVIRONMENT "CUNMF_SIMULATED_RACES=1;CUNMF_SIMULATED_CARD=hopper")
+endif()
 
 if(CUNMF_BENCHMARKS)
   add_subdirectory(${PROJECT_SOURCE_DIR}/bench/simulated ${PROJECT_BINARY_DIR}/bench/simulated)

@@ -1,5 +1,6 @@
 #include <cuda_runtime_api.h>
 #include <gtest/gtest.h>
+#include <malloc.h>
 
 #include "machine.hpp"
 #include "order.hpp"
@@ -28,6 +29,9 @@ class MachineCheck : public testing::EmptyTestEventListener {
 }  // namespace
 
 int main(int argc, char** argv) {
+  // Keeps freed memory, or mapping Hopper's large cuBLAS workspace would be half of a test's time.
+  mallopt(M_MMAP_MAX, 0);
+  mallopt(M_TRIM_THRESHOLD, 256 << 20);
   testing::InitGoogleTest(&argc, argv);
   testing::UnitTest::GetInstance()->listeners().Append(new MachineCheck);
   return RUN_ALL_TESTS();
