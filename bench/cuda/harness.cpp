@@ -31,12 +31,6 @@ double median(std::vector<double> values) {
   return values[values.size() / 2];
 }
 
-void set_release_threshold(std::uint64_t bytes) {
-  cudaMemPool_t pool = nullptr;
-  check(cudaDeviceGetDefaultMemPool(&pool, 0), "finding the memory pool");
-  check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &bytes), "setting the pool");
-}
-
 const std::map<std::string, std::string> real_files{{"orl", "orl/faces.npy"},
                                                     {"jasper", "jasper/pixels.npy"},
                                                     {"pbmc", "pbmc/counts.npz"},
@@ -109,7 +103,6 @@ Context& context() {
     usable_gpu_count();
     Options options;
     check(cudaStreamCreateWithFlags(&options.stream, cudaStreamNonBlocking), "making a stream");
-    set_release_threshold(UINT64_MAX);
     return Context(options, nullptr);
   }();
   return shared;
@@ -121,11 +114,6 @@ Options endless_options() {
           .tolerance = 0,
           .device = Device::cuda,
           .stream = context().stream()};
-}
-
-void keep_freed_memory(bool keep) {
-  set_release_threshold(keep ? UINT64_MAX : 0);
-  context().wait();
 }
 
 double seconds_for(const std::function<void()>& work) {

@@ -18,10 +18,6 @@ Context& context();
 // Device::cuda on that stream, with no stop rule.
 Options endless_options();
 
-// Whether the pool keeps freed memory, as a pipeline's would, or gives it back at each wait, which
-// is CUDA's default. It starts as true, so that no kernel's time includes mapping memory.
-void keep_freed_memory(bool keep);
-
 // By device events.
 double seconds_for(const std::function<void()>& work);
 

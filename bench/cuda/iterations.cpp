@@ -33,6 +33,30 @@ void verify(Plan<float>& plan, Baseline& baseline) {
   }
 }
 
+template <class Item>
+std::vector<Item> to_host(const void* items, Index count) {
+  std::vector<Item> host(count);
+  context().copy(host.data(), items, bytes_for<Item>(count));
+  context().wait();
+  return host;
+}
+
+// The libraries have no HALS, so the CPU checks ours, on enough of V's rows to take the same paths.
+void verify_hals(const MatrixView<float>& V, Index k) {
+  SparseMatrix<float> top{std::min<Index>(V.rows, 100'000), V.cols};
+  top.offsets = to_host<Index>(V.offsets.data, top.rows + 1);
+  top.indices = to_host<std::int32_t>(V.indices.data, top.offsets.back());
+  top.values = to_host<float>(V.values, top.offsets.back());
+  Options options = endless_options();
+  options.max_iterations = 5;
+  const Report ours = fit(top.view(), k, options);
+  options.device = Device::cpu;
+  const Report theirs = fit(top.view(), k, options);
+  if (!(std::abs(theirs.loss - ours.loss) <= 0.01 * (theirs.history.at(1) - theirs.loss))) {
+    throw Error(fmt::format("HALS reached a loss of {}, and the CPU {}", ours.loss, theirs.loss));
+  }
+}
+
 class PeakAllocator : public Allocator {
  public:
   void* allocate(std::size_t bytes, Stream /*stream*/) override {
@@ -99,6 +123,7 @@ void add_comparison(const std::string& matrix_name, Index k, double beta) {
 void add_default_solver(const std::string& matrix_name, Index k) {
   add(fmt::format("{}/auto/k={}", matrix_name, k), [=](benchmark::State& state) {
     const MatrixView<float>& V = matrix(matrix_name);
+    verify_hals(V, k);
     Plan<float> plan(V, k, endless_options());
     const Cost cost = iteration_cost(V, k, frobenius);
     run(state, cost, repeats_for(cost), [&] { plan.enqueue(repeats_for(cost)); });
@@ -114,10 +139,8 @@ void add_default_solver(const std::string& matrix_name, Index k) {
     state.counters["factors_GB"] = 4e-9 * static_cast<double>((V.rows + V.cols) * k);
     state.counters["peak_GB"] =
         allocator.peak() * 1e-9 + state.counters["V_GB"] + state.counters["factors_GB"];
-    state.counters["kept_pool_seconds"] = seconds_for(std::cref(fit));
-    keep_freed_memory(false);
+    context().release_idle_memory();
     state.counters["seconds"] = median_seconds(std::cref(fit), 3);
-    keep_freed_memory(true);
     set_time(state, state.counters["seconds"]);
   };
   add(fmt::format("{}/fit/k={}", matrix_name, k), whole_fit, 1);
@@ -126,11 +149,10 @@ void add_default_solver(const std::string& matrix_name, Index k) {
 void add_restarts(const std::string& matrix_name, Index k) {
   const auto body = [=](benchmark::State& state) {
     const DefaultFit fit(matrix(matrix_name), k);
-    keep_freed_memory(false);
+    context().release_idle_memory();
     state.counters["seconds"] = seconds_for([&] {
       state.counters["iterations"] = static_cast<double>(fit({.restarts = 100}).iterations);
     });
-    keep_freed_memory(true);
     set_time(state, state.counters["seconds"]);
   };
   add(fmt::format("{}/restarts/k={}", matrix_name, k), body, 1);

@@ -174,25 +174,55 @@ void add_kernels() {
 }
 
 void add_thresholds() {
-  const Threshold pieces = vary("piece_length", &Tuning::piece_length, {16, 32, 128, 512, 2048});
-  const Threshold tiles = vary("tile_entries", &Tuning::tile_entries, {8192, 131'072, 524'288});
-  const Threshold gram = vary("fused_rank", &Tuning::fused_rank, {0});
-  const Threshold shared = vary("shared_bytes", &Tuning::shared_bytes, {0});
-  const Threshold graphs = vary("graphs", &Tuning::graphs, {false});
-  const Threshold small[] = {vary("overlap_launches", &Tuning::overlap_launches, {false}),
-                             vary("fused_spread", &Tuning::fused_spread, {1}),
-                             vary("dense_fill", &Tuning::dense_fill, {1, 3}),
-                             vary("tensor_columns", &Tuning::tensor_columns, {0}), gram};
-  for (const Threshold& threshold : small) add_sweep(threshold, "orl", mu_both, 25);
-  for (const Threshold& threshold : small) add_sweep(threshold, "jasper", mu_both, 4);
-  for (const char* name : {"20news", "nytimes"}) {
-    for (const Part& part : {mu_both, kl_both}) add_sweep(pieces, name, part, 32);
-    for (const int k : {32, 64}) add_sweep(gram, name, hals_w, k);
-    for (const int k : {96, 184}) add_sweep(shared, name, hals_w, k);
-    add_sweep(graphs, name, mu_both, 32);
-    add_sweep(small[0], name, mu_both, 32);
+  const Threshold kinds{"panel_kind",
+                        {{"default", {}},
+                         {"no_panels", {.panel_rows = 0}},
+                         {"ranges", {.panel_kind = PanelKind::ranges, .panel_reuse = 0}},
+                         {"commonest", {.panel_kind = PanelKind::commonest, .panel_reuse = 0}}}};
+  const Threshold pieces = vary("piece_length", &Tuning::piece_length, {16, 64, 128, 512});
+  const Threshold panel_rows = vary("panel_rows", &Tuning::panel_rows, {970, 1230, 1480});
+  const Threshold waves = vary("panel_waves", &Tuning::panel_waves, {1, 2, 8});
+  const Threshold ranges = vary<Index>("range_entries", &Tuning::range_entries, {3, 12, 24});
+  const Threshold undivided = vary("undivided_length", &Tuning::undivided_length, {32, 64, 512});
+  const Threshold fused = vary("fused_rank", &Tuning::fused_rank, {0});
+  const Threshold overlap = vary("overlap_launches", &Tuning::overlap_launches, {false});
+  const Threshold tensor = vary("tensor_columns", &Tuning::tensor_columns, {0});
+  const Threshold spread = vary("fused_spread", &Tuning::fused_spread, {1});
+  for (const auto& [name, k] : {std::pair{"orl", 25}, std::pair{"jasper", 4}}) {
+    for (const Threshold& threshold :
+         {overlap, tensor, fused, spread, vary("dense_fill", &Tuning::dense_fill, {1, 3}),
+          vary("graphs", &Tuning::graphs, {false})}) {
+      add_sweep(threshold, name, mu_both, k);
+    }
   }
-  for (const char* name : {"dense-cells", "dense"}) add_sweep(tiles, name, kl_both, 32);
+  for (const char* name : {"real-20news", "pbmc"}) {
+    for (const Threshold& threshold : {kinds, pieces, overlap, spread}) {
+      add_sweep(threshold, name, mu_both, 32);
+    }
+    add_sweep(kinds, name, mu_both, 128);
+  }
+  for (const Part& part : {product_w, product_h}) {
+    for (const int k : {10, 32, 128}) add_sweep(kinds, "nytimes", part, k);
+    for (const Threshold& threshold : {pieces, panel_rows, waves}) {
+      add_sweep(threshold, "nytimes", part, 32);
+    }
+  }
+  for (const Threshold& threshold : {ranges, undivided}) add_sweep(threshold, "nytimes", product_h, 32);
+  for (const Part& part : {kl_w, kl_h}) add_sweep(kinds, "nytimes", part, 32);
+  add_sweep(overlap, "nytimes", mu_both, 32);
+  for (const int k : {32, 64}) add_sweep(fused, "nytimes", hals_w, k);
+  add_sweep(vary("shared_bytes", &Tuning::shared_bytes, {0}), "nytimes", hals_w, 128);
+  for (const int k : {16, 32, 64, 512}) {
+    add_sweep(vary("dense_share", &Tuning::dense_share, {0.0, 1.0}), "cells", mu_both, k);
+  }
+  for (const int k : {128, 512}) add_sweep(tensor, "dense-cells", product_w, k);
+  add_sweep(vary<Index>("tile_entries", &Tuning::tile_entries, {8192, 131'072, 524'288}),
+            "dense-cells", kl_both, 32);
+  for (const int k : {16, 32}) {
+    add_sweep(vary("dense_waves", &Tuning::dense_waves, {3, 12, 48}), "dense", mu_both, k);
+  }
+  for (const Part& part : {product_w, product_h}) add_sweep(kinds, "pubmed", part, 32);
+  for (const Threshold& threshold : {ranges, undivided}) add_sweep(threshold, "pubmed", product_h, 32);
 }
 
 }  // namespace cunmf::gpu::bench

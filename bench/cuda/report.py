@@ -97,17 +97,17 @@ def targets(figures: Figures) -> Iterator[Target]:
     for k in (16, 32, 128):
         yield beside(f"dense mu, k = {k}, over PyTorch", f"python/dense/mu/k={k}", "pytorch_ms", 1)
     yield beside("dense mu, k = 16, of two passes' rate", "dense/mu/k=16", "two_passes_ms", 0.8)
-    yield beside("dense mu, k = 32, of the tighter ceiling", "dense/mu/k=32", "floor_ms", 0.7)
     for name, k in (("orl", 25), ("jasper", 4)):
         yield beside(
             f"{name} mu, k = {k}, over PyTorch", f"python/{name}/mu/k={k}", "pytorch_ms", 5
         )
-    yield from in_both("nytimes default fit", "nytimes/fit/k=32", "seconds", 0.5)
+        yield beside(f"{name} mu, k = {k}, over the libraries", f"{name}/mu/k={k}", "libraries_ms", 1)
+    yield from in_both("nytimes default fit", "nytimes/fit/k=32", "seconds", 0.25)
     yield "nytimes default fit, over PyTorch's mu to equal loss", "x", ">=", 10, race
-    yield from in_both("pubmed default fit", "pubmed/fit/k=32", "seconds", 5)
+    yield from in_both("pubmed default fit", "pubmed/fit/k=32", "seconds", 3)
     yield "pubmed default fit, peak memory of 3.5 V + 4 factors", "x", "<", 1, memory
-    yield "900 fits, from C++", "s", "<", 30, partial(restarts, "")
-    yield "900 fits, from Python and host memory", "s", "<", 30, partial(restarts, "python/")
+    yield "900 fits, from C++", "s", "<", 10, partial(restarts, "")
+    yield "900 fits, from Python and host memory", "s", "<", 10, partial(restarts, "python/")
 
 
 def print_targets(figures: Figures) -> None:

@@ -92,7 +92,7 @@ __device__ void write_extrapolated(const HalfStep<T>& step, const Prepared<T>& p
     sums[total_change] += change;
     sums[total_cross] += dot<T>(next, b);
   };
-  tile.move_quads([&](int r, int j) { return tile.load_both(step.factor, step.previous, r, j); },
+  tile.template move_quads<2>([&](int r, int j) { return tile.load_both(step.factor, step.previous, r, j); },
                   write);
 }
 
@@ -121,7 +121,7 @@ __device__ void sweep_tile(const HalfStep<T>& step, const Prepared<T>& prepared,
 
 // Grid: (any, fits), one warp a block. Each block has two tiles, in shared memory or in `spill`.
 template <class T, bool on_chip>
-__global__ void __launch_bounds__(warp_lanes)
+__global__ void __launch_bounds__(warp_lanes, 12)
     coordinate_rule(HalfStep<T> step, Summands<T> B, Prepared<T> prepared, Index rows, T* spill,
                     WarpTotals out) {
   const int fit = blockIdx.y;

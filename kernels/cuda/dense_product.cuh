@@ -12,9 +12,9 @@
 
 namespace cunmf::gpu {
 
-inline constexpr int tile_rows = 128;
+inline constexpr int dense_rows = 128;
 inline constexpr int tile_depth = 32;
-inline constexpr int dense_threads = tile_rows;
+inline constexpr int dense_threads = dense_rows;
 inline constexpr int dense_stages = 3;
 
 struct DenseProduct {
@@ -32,8 +32,8 @@ struct DenseProduct {
 // One stage of the ring. The pitches keep a warp's reads of a fragment in different banks.
 template <bool by_rows, int columns>
 struct DenseStage {
-  static constexpr int v_lines = by_rows ? tile_rows : tile_depth;
-  static constexpr int v_length = by_rows ? tile_depth : tile_rows;
+  static constexpr int v_lines = by_rows ? dense_rows : tile_depth;
+  static constexpr int v_length = by_rows ? tile_depth : dense_rows;
   static constexpr int v_pitch = v_length + (by_rows ? 4 : 8);
   static constexpr int g_pitch = columns == 8 ? 8 : columns + 8;
 
@@ -126,7 +126,7 @@ __global__ void __launch_bounds__(dense_threads, columns < 64 ? 3 : 2)
   using Stage = DenseStage<by_rows, columns>;
   const unsigned column_tiles = (product.width + columns - 1) / columns;
   const int first_column = static_cast<int>(blockIdx.x % column_tiles) * columns;
-  const Index first_row = Index{blockIdx.x / column_tiles} * tile_rows;
+  const Index first_row = Index{blockIdx.x / column_tiles} * dense_rows;
   const Index begin = blockIdx.y * product.slice_depth;
   const auto tiles =
       static_cast<int>(divide_up(smaller(product.slice_depth, product.depth - begin), tile_depth));

@@ -8,7 +8,9 @@ namespace cunmf::gpu {
 
 // A wider G is taken this many columns at a time.
 inline constexpr int panel_columns = 32;
-inline constexpr int panel_threads = 1024;
+// As many as have registers.
+inline constexpr int product_threads = 1024;
+inline constexpr int entries_threads = 896;
 
 enum class PanelKind {
   none,

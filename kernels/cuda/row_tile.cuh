@@ -87,10 +87,9 @@ struct TileRows {
     for (unsigned i = threadIdx.x; i < count; i += blockDim.x) visit(i / quads, i % quads * quad);
   }
 
-  // store(r, j, load(r, j)) for each quad, with several loads in flight.
-  template <class Load, class Store>
+  // store(r, j, load(r, j)) for each quad, with `together` loads in flight.
+  template <int together = sizeof(T) == 4 ? 4 : 2, class Load, class Store>
   __device__ void move_quads(Load load, Store store) const {
-    constexpr int together = sizeof(T) == 4 ? 4 : 2;
     const unsigned count = held * quads;
     for (unsigned begin = threadIdx.x; begin < count; begin += together * blockDim.x) {
       decltype(load(0, 0)) loaded[together];

@@ -68,16 +68,16 @@ __global__ void __launch_bounds__(block_threads, 1)
 
 // Grid: (tasks, width / (4 × lanes)).
 template <PanelKind kind, int lanes>
-__global__ void __launch_bounds__(panel_threads, 1)
+__global__ void __launch_bounds__(product_threads, 1)
     panel_product(PieceList<float> V, PanelList panels, const float* G, FactorShape shape,
                   const FitState* states, RowSums<float> out) {
   const int j = quad * static_cast<int>(blockIdx.y * lanes + threadIdx.x % lanes);
   const bool inside = j < shape.width;
   if (!__any_sync(all_lanes, inside && quad_is_running(shape, states, j))) return;
   const PanelTask task = panels.tasks[blockIdx.x];
-  const PanelRows<kind, lanes> rows({G + smaller(j, shape.width - quad), shape.width, true}, panels,
+  const PanelRows<kind, lanes, product_threads> rows({G + smaller(j, shape.width - quad), shape.width, true}, panels,
                                     task);
-  for_each_team<lanes>(V.pieces, task, [&](const Team& team) {
+  for_each_team<lanes, product_threads>(V.pieces, task, [&](const Team& team) {
     const Quad<float> sum = multiply_piece(team, V, rows);
     if (team.has_piece() && inside) store_quad(out.of(team.piece, shape.width) + j, sum);
   });
@@ -243,15 +243,15 @@ __global__ void sparse_entries(EntriesPass<T> pass, int lanes) {
 
 // Plain KL, up to rank 4 × lanes. Grid: (tasks, fits).
 template <PanelKind kind, int lanes>
-__global__ void __launch_bounds__(panel_threads, 1)
+__global__ void __launch_bounds__(entries_threads, 1)
     panel_entries(EntriesPass<float> pass, PanelList panels) {
   const int fit = blockIdx.y;
   if (!is_running(pass.states, fit)) return;
   const PanelTask task = panels.tasks[blockIdx.x];
-  const PanelRows<kind, lanes> G(rows_of_fit(pass.G, pass.shape, fit, lanes), panels, task);
+  const PanelRows<kind, lanes, entries_threads> G(rows_of_fit(pass.G, pass.shape, fit, lanes), panels, task);
   const Loss<float> loss = pass.loss.with_floors();
   double divergence = 0;
-  for_each_team<lanes>(pass.V.pieces, task, [&](const Team& team) {
+  for_each_team<lanes, entries_threads>(pass.V.pieces, task, [&](const Team& team) {
     divergence += accumulate_piece<false, false>(team, pass, loss, G);
   });
   save_divergence(pass, divergence);

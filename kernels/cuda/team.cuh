@@ -139,23 +139,24 @@ struct PlainRows {
 
 // The same, with a panel in shared memory. Row i of the panel has place -2 - i, so no_column finds
 // the row of zeros before the first.
-template <PanelKind kind, int lanes>
+template <PanelKind kind, int lanes, int threads>
 class PanelRows {
  public:
   // Called by the whole block, which copies the panel. A lane that wants nothing must still point
   // into G: it gathers like the others, and its sums are not used.
   __device__ PanelRows(const PlainRows<float>& G, const PanelList& panels, const PanelTask& task)
-      : G_(G), rows_(panels.rows), first_(task.first_column) {
+      : G_{own_quad(no_column), G.quads, static_cast<std::uint32_t>(G.width * sizeof(float))},
+        rows_(panels.rows), first_(task.first_column) {
     const int count = kind == PanelKind::ranges ? smaller(rows_, panels.all_rows - first_) : rows_;
     if constexpr (kind == PanelKind::commonest) {
-      for (int i = static_cast<int>(threadIdx.x); i < count; i += panel_threads) {
+      for (int i = static_cast<int>(threadIdx.x); i < count; i += threads) {
         table()[i] = panels.columns[i];
       }
       __syncthreads();
     }
     if (threadIdx.x < lanes) store_quad(own_quad(no_column), Quad<float>{});
 #pragma unroll 7
-    for (int i = static_cast<int>(threadIdx.x) / lanes; i < count; i += panel_threads / lanes) {
+    for (int i = static_cast<int>(threadIdx.x) / lanes; i < count; i += threads / lanes) {
       const int column = kind == PanelKind::ranges ? first_ + i : larger(table()[i], 0);
       store_quad(own_quad(-2 - i), load_quad(G.address(column)));
     }
@@ -176,44 +177,33 @@ class PanelRows {
   }
 
   __device__ void gather(Quad<float> (&rows)[batch], const int (&places)[batch]) const {
-#ifdef GENERIC
 #pragma unroll
     for (int u = 0; u < batch; ++u) {
-      rows[u] = load_quad(places[u] < 0 ? own_quad(places[u]) : G_.address(places[u]));
+      const float4 words = G_.load(places[u]);
+      rows[u] = {{words.x, words.y, words.z, words.w}};
     }
-#else
-#pragma unroll
-    for (int u = 0; u < batch; ++u) {
-      rows[u] = places[u] < 0 ? load_quad(own_quad(places[u])) : Quad<float>{};
-    }
-#pragma unroll
-    for (int u = 0; u < batch; ++u) {
-      if (places[u] >= 0) rows[u] = load_quad(G_.address(places[u]));
-    }
-#endif
   }
 
  private:
   [[nodiscard]] static __device__ float* own_quad(int place) {
-    return shared_array<float>() + quad * (static_cast<int>(threadIdx.x % lanes) - lanes) -
-           place * (quad * lanes);
+    return shared_array<float>() + quad * (~place * lanes + static_cast<int>(threadIdx.x % lanes));
   }
 
   [[nodiscard]] __device__ std::int32_t* table() const {
     return shared_array<std::int32_t>() + (rows_ + 1) * quad * lanes;
   }
 
-  PlainRows<float> G_;
+  SplitRows<lanes * sizeof(Quad<float>)> G_;
   int rows_;
   int first_;
 };
 
 // Calls visit(team) for each of this warp's turns at a task's pieces. The warps take their turns
 // forwards and backwards, which evens out the pieces' falling lengths.
-template <int lanes, class Visit>
+template <int lanes, int threads, class Visit>
 __device__ void for_each_team(const Piece* pieces, const PanelTask& task, Visit visit) {
   constexpr int teams = warp_lanes / lanes;
-  const int round = task.shares * panel_threads / lanes;
+  const int round = task.shares * threads / lanes;
   const int forwards = (same_in_warp(static_cast<int>(threadIdx.x) / warp_lanes) * task.shares + task.share) * teams;
   int step = 2 * round - teams - 2 * forwards;
   const auto piece_at = [&](int first) {

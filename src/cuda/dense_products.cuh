@@ -66,7 +66,7 @@ class DenseProducts {
   static int tile_columns(int width) { return power_of_two(width, 8, 64); }
 
   static Index tiles_of_output(Index rows, int width) {
-    return divide_up(rows, tile_rows) * divide_up(width, tile_columns(width));
+    return divide_up(rows, dense_rows) * divide_up(width, tile_columns(width));
   }
 
   // With TF32 allowed, cuBLAS makes one product where we make three.

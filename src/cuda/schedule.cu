@@ -160,16 +160,19 @@ Schedule Scheduler::make(const Pattern& pattern, const Pattern* transposed) cons
   const CommonColumns common =
       transposed != nullptr ? choose_columns(context_, *transposed, panel_rows_) : CommonColumns{};
 
-  if (static_cast<double>(std::max(by_ranges, common.entries)) <
-      tuning_.panel_share * static_cast<double>(stored_)) {
+  const bool gains = static_cast<double>(std::max(by_ranges, common.entries)) >=
+                     tuning_.panel_share * static_cast<double>(stored_);
+  const PanelKind better = by_ranges >= common.entries ? PanelKind::ranges : PanelKind::commonest;
+  const PanelKind kind = tuning_.panel_kind.value_or(gains ? better : PanelKind::none);
+  if (kind == PanelKind::none || (kind == PanelKind::commonest && transposed == nullptr)) {
     cut(context_, cutting, schedule);
     return schedule;
   }
-  const bool has_ranges = by_ranges >= common.entries;
+  const bool has_ranges = kind == PanelKind::ranges;
   const std::vector<PanelTask> tasks =
       has_ranges ? share_out(cut(context_, divided, schedule), blocks, divided.range_columns)
                  : share_out(cut(context_, cutting, schedule), blocks_, 0);
-  schedule.panel_kind = has_ranges ? PanelKind::ranges : PanelKind::commonest;
+  schedule.panel_kind = kind;
   schedule.counts.tasks = std::ssize(tasks);
   schedule.tasks = upload(context_, tasks.data(), std::ssize(tasks));
   if (!has_ranges) schedule.panel_columns = upload(context_, common.table.data(), panel_rows_);

@@ -128,14 +128,14 @@ class SparseOperand {
     } else if constexpr (is_float32) {
       const int lanes = panel_lanes(shape.width);
       launch(context_, PanelKernels::of(own.panel_kind, lanes).product,
-             panel_grid(own, lanes, layers(lanes)), pieces(side), own.panels, G, shape, states, out);
+             panel_grid(own, product_threads, lanes, layers(lanes)), pieces(side), own.panels, G, shape, states, out);
     }
     join(side, shape.width, out);
   }
 
   // The most parts of the divergence that a fit may have.
   static Index divergence_parts(const PieceCounts& counts, int k) {
-    return std::max(team_grid(counts.pieces, k).warps(), counts.tasks * panel_threads / warp_lanes);
+    return std::max(team_grid(counts.pieces, k).warps(), counts.tasks * entries_threads / warp_lanes);
   }
 
   // `denominators` may be empty. Returns how many parts of the divergence each fit has.
@@ -151,7 +151,7 @@ class SparseOperand {
     if (own.panel_kind == PanelKind::none || has_denominator || shape.k > panel_columns) {
       launch_early(context_, entries_kernel<T>(has_denominator, shape.k), grid, pass, lanes);
     } else if constexpr (is_float32) {
-      grid = panel_grid(own, lanes, shape.fits);
+      grid = panel_grid(own, entries_threads, lanes, shape.fits);
       launch(context_, PanelKernels::of(own.panel_kind, lanes).entries, grid, pass, own.panels);
     }
     join(step.side, shape.width, numerators);
@@ -194,8 +194,8 @@ class SparseOperand {
             side == given_side_ ? values_ : transposed_values_.get()};
   }
 
-  static Grid panel_grid(const Schedule& schedule, int lanes, int layers) {
-    return {schedule.counts.tasks, panel_threads, layers,
+  static Grid panel_grid(const Schedule& schedule, int threads, int lanes, int layers) {
+    return {schedule.counts.tasks, threads, layers,
             panel_bytes(schedule.panels.rows, quad * lanes)};
   }
 

@@ -2,13 +2,18 @@
 // small matrices, and benchmarks vary them.
 #pragma once
 
+#include <optional>
+
 #include "backend.hpp"
+#include "kernels/cuda/panel.hpp"
 
 namespace cunmf::gpu {
 
 struct Tuning {
   // The most entries in a piece of a sparse row. 0 chooses from the matrix's size.
   int piece_length = 0;
+  // Without one, each side of V gets the kind that spares L2 the most.
+  std::optional<PanelKind> panel_kind;
   // The most rows of G in a panel, if shared memory would hold more.
   int panel_rows = 1 << 20;
   // Panels are used where a multiprocessor has this many entries for each row of its panel,
@@ -42,6 +47,17 @@ struct Tuning {
   std::size_t shared_bytes = 48 << 10;
   bool graphs = true;
 };
+
+// Settings that lead a matrix of a few dozen rows down the paths of large ones.
+inline constexpr Tuning with_small_ranges{.piece_length = 8,
+                                          .panel_kind = PanelKind::ranges,
+                                          .panel_rows = 16,
+                                          .panel_reuse = 0,
+                                          .range_entries = 3,
+                                          .undivided_length = 5};
+inline constexpr Tuning with_few_commonest{
+    .piece_length = 32, .panel_kind = PanelKind::commonest, .panel_rows = 16, .panel_reuse = 0};
+inline constexpr Tuning with_dense_copy{.dense_share = 0, .dense_copy_entries = 0};
 
 template <class T>
 std::unique_ptr<Backend<T>> make_backend(const Options& options, const void* device_data,

@@ -8,6 +8,10 @@
 #include "solver/buffer.hpp"
 #include "tests/cuda/support.hpp"
 
+#ifdef CUNMF_SIMULATED
+#include "card.hpp"
+#endif
+
 namespace cunmf::gpu {
 namespace {
 
@@ -63,6 +67,11 @@ const Setting settings[] = {
     {Storage::row_major, 75, 43, 5, 3, {}},
     {Storage::column_major, 43, 21, 6, 2, shrunk},
     {Storage::row_major, 67, 53, 17, 1, shrunk},
+    {Storage::csr, 75, 43, 21, 2, with_small_ranges},
+    {Storage::csc, 43, 75, 3, 3, with_small_ranges},
+    {Storage::csc, 75, 43, 32, 1, with_few_commonest},
+    {Storage::csr, 43, 75, 10, 1, with_few_commonest},
+    {Storage::csc, 43, 29, 7, 1, with_dense_copy},
 };
 
 // V and two factors on one back end.
@@ -290,6 +299,31 @@ TYPED_TEST_SUITE(Seam, Precisions);
 
 bool is_sparse(const Setting& setting) {
   return setting.storage == Storage::csr || setting.storage == Storage::csc;
+}
+
+// Each width of the tensor cores' kernel, with V's lines aligned or not and in one slice or several,
+// and the fused update with many tiles, few rows a tile, and its largest rank.
+const Setting product_settings[] = {
+    {Storage::row_major, 131, 300, 4, 1, {}},    {Storage::column_major, 261, 37, 14, 1, {}},
+    {Storage::column_major, 68, 132, 25, 1, {}}, {Storage::row_major, 70, 45, 64, 1, {}},
+    {Storage::row_major, 40, 72, 23, 3, {}},     {Storage::csr, 600, 43, 5, 3, with_dense_copy},
+};
+
+TYPED_TEST(Seam, ProductsAgreeWithTheReferenceOnHopper) {
+#ifdef CUNMF_SIMULATED
+  const simulated::UseCard hopper(simulated::hopper_card(3));
+#endif
+  for (const Setting& setting : product_settings) {
+    SCOPED_TRACE(testing::Message() << "k = " << setting.k);
+    this->expect_same(set_up_calls(this->on_gpu(setting, methods[0]), false),
+                      set_up_calls(this->on_reference(setting, methods[0]), false));
+    for (const Method& method : {methods[0], methods[5]}) {
+      for (const Side side : {Side::w, Side::h}) {
+        this->expect_same(take_steps(this->on_gpu(setting, method), method, side),
+                          take_steps(this->on_reference(setting, method), method, side));
+      }
+    }
+  }
 }
 
 TYPED_TEST(Seam, HalfStepsAgreeWithTheReference) {
