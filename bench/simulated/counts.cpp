@@ -32,7 +32,7 @@ constexpr const char* usage = R"(usage: ./run bench gpu-counts [PART ...] [FIELD
   products    L2 bytes and bank conflicts in the sparse products on 20news
   auto        L2 bytes in those products over a default fit
   fit         a whole default fit of 20news on 132 multiprocessors, against the CPU's
-FIELD is a member of gpu::Tuning, and bears on `products`. The matrices are under CUNMF_DATA.
+FIELD is a sparse threshold in gpu::Tuning, and bears on `products`. CUNMF_DATA has the matrices.
 )";
 
 constexpr int sparse_rank = 32;
@@ -160,12 +160,18 @@ void check_default_fit() {
 }
 
 template <auto member>
-void set(gpu::Tuning& tuning, long value) {
+void set(gpu::Tuning& tuning, double value) {
   tuning.*member = value;
 }
 
-const std::map<std::string, void (*)(gpu::Tuning&, long)> tuning_fields{
-    {"piece_length", set<&gpu::Tuning::piece_length>}};
+const std::map<std::string, void (*)(gpu::Tuning&, double)> tuning_fields{
+    {"piece_length", set<&gpu::Tuning::piece_length>},
+    {"panel_rows", set<&gpu::Tuning::panel_rows>},
+    {"panel_reuse", set<&gpu::Tuning::panel_reuse>},
+    {"panel_share", set<&gpu::Tuning::panel_share>},
+    {"range_entries", set<&gpu::Tuning::range_entries>},
+    {"undivided_length", set<&gpu::Tuning::undivided_length>},
+    {"panel_waves", set<&gpu::Tuning::panel_waves>}};
 
 int run(const std::vector<std::string>& arguments) {
   gpu::Tuning tuning;
@@ -181,7 +187,7 @@ int run(const std::vector<std::string>& arguments) {
     if (parts.contains(argument)) {
       chosen.push_back(argument);
     } else if (equals != std::string::npos && field != tuning_fields.end()) {
-      field->second(tuning, std::stol(argument.substr(equals + 1)));
+      field->second(tuning, std::stod(argument.substr(equals + 1)));
     } else {
       std::fputs(usage, argument == "--help" ? stdout : stderr);
       return argument == "--help" ? 0 : 2;

@@ -10,8 +10,12 @@ endif()
 
 get_target_property(backend_sources cunmf_cuda CUNMF_PORTABLE_SOURCES)
 set(runtime_sources card.cpp cublas.cpp failures.cpp machine.cpp memory.cpp nccl.cpp streams.cpp)
-set(execution_sources caches.cpp happens_before.cpp instrumentation.cpp order.cpp ptx.cpp races.cpp
-  threads.cpp traffic.cpp watch.cpp)
+set(execution_sources order.cpp ptx.cpp threads.cpp watch.cpp)
+include(KernelOptions.cmake)
+if(watch_options)
+  list(APPEND execution_sources
+    caches.cpp happens_before.cpp instrumentation.cpp races.cpp traffic.cpp)
+endif()
 set(test_sources ${gpu_test_sources} failures_test.cpp simulated_test.cpp builtins_test.cpp)
 set_source_files_properties(${backend_sources} ${test_sources} PROPERTIES LANGUAGE CXX)
 
@@ -35,7 +39,6 @@ set_property(SOURCE simulated_test.cpp APPEND PROPERTY COMPILE_OPTIONS -fno-sani
 
 set(kernel_sources ${backend_sources})
 list(FILTER kernel_sources INCLUDE REGEX "\\.cu$")
-include(KernelOptions.cmake)
 set_property(SOURCE ${kernel_sources} watch_test.cpp
   APPEND PROPERTY COMPILE_OPTIONS ${watch_options} ${fusing_options})
 

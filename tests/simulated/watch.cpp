@@ -14,6 +14,12 @@ extern "C" char __executable_start[], _end[];
 namespace simulated {
 namespace {
 
+#ifdef SIMULATED_WATCHABLE
+constexpr bool is_watchable = true;
+#else
+constexpr bool is_watchable = false;
+#endif
+
 Watch* innermost = nullptr;
 
 bool environment_asks_for_races() {
@@ -37,11 +43,8 @@ bool is_private(const char* address) {
 constinit thread_local bool watching __attribute__((tls_model("initial-exec"))) = false;
 
 const char* why_not_watchable() {
-#ifdef SIMULATED_WATCHABLE
-  return nullptr;
-#else
+  if (is_watchable) return nullptr;
   return "watching loads and stores needs GCC, and cannot be combined with AddressSanitizer";
-#endif
 }
 
 Watch::Watch(const Watched& watched) : what(watched) {
@@ -59,11 +62,11 @@ Observers observers_for(const Launch& launch) {
   static const bool always = environment_asks_for_races();
   const Watched what = innermost != nullptr ? innermost->what : Watched{.races = always};
   Observers observers;
-  if (what.races) {
-    demand_watchable();
-    observers.push_back(make_race_detector(launch));
+  if (what.races) demand_watchable();
+  if constexpr (is_watchable) {  // the observers are not built otherwise
+    if (what.races) observers.push_back(make_race_detector(launch));
+    if (what.sectors || what.banks) observers.push_back(make_traffic_counter(launch, *innermost));
   }
-  if (what.sectors || what.banks) observers.push_back(make_traffic_counter(launch, *innermost));
   return observers;
 }
 
