@@ -158,6 +158,7 @@ void Ranks::exchange(Exchange kind, Executor& executor, Collective values) {
     staging_.resize(std::max(staging_.size(), bytes));
     executor.copy(staging_.data(), place, bytes);
     executor.wait();
+    checkpoint();  // a GPU may have failed, and the host has stopped anyway
     values.data = staging_.data();
     values.memory = Memory::host;
   }

@@ -6,7 +6,7 @@
 #include "simulated.hpp"
 #include "solver/device_choice.hpp"
 #include "solver/first_use.hpp"
-#include "tests/cases/support.hpp"
+#include "tests/cases/thread_ranks.hpp"
 #include "tests/cuda/support.hpp"
 
 namespace cunmf::gpu {
@@ -129,6 +129,32 @@ TEST_F(Failures, CallsOfAFirstUseFailForGood) {
       fell_back = expect_right_fit();
     }
   }).join();
+}
+
+TEST_F(Failures, AllProcessesGoToTheCpuWhenOnesGpuFails) {
+  const auto fit_on_two = [&](Device device) {
+    std::array<Result<float>, 2> results;
+    options.device = device;
+    const auto errors = test::on_ranks(
+        2, options, [&](int rank, const Options& own) { results[rank] = fit(V(), k, own); });
+    EXPECT_EQ(errors, std::vector<std::string>(2));
+    EXPECT_EQ(results[0].device, results[1].device);
+    return results[1];
+  };
+  const Result<float> expected = fit_on_two(Device::cpu);
+  fit_on_two(Device::automatic);
+  const long before = simulated::calls_made();
+  EXPECT_EQ(fit_on_two(Device::automatic).device, "cuda:0");
+  const long calls = simulated::calls_made() - before;
+  int fallbacks = 0;
+  for (long n = 1; n <= calls; n += 1 + calls / 50) {
+    const FailingCall failing(n, Failure::passing);
+    const Result<float> found = fit_on_two(Device::automatic);
+    if (found.device != "cpu") continue;
+    ++fallbacks;
+    EXPECT_EQ(found.W.values, expected.W.values) << n;
+  }
+  EXPECT_GT(fallbacks, 25);
 }
 
 TEST_F(Failures, AnyKernelMayFault) {
