@@ -32,20 +32,22 @@ class CheckedPaths {
 
   bool contains(const std::string& path) {
     const std::scoped_lock lock(mutex_);
-    return paths_.contains(path);
+    return has_all_ || paths_.contains(path);
   }
   void insert(const std::string& path) {
     const std::scoped_lock lock(mutex_);
     paths_.insert(path);
   }
-  void clear() {
+  void reset(bool has_all) {
     const std::scoped_lock lock(mutex_);
     paths_.clear();
+    has_all_ = has_all;
   }
 
  private:
   std::mutex mutex_;
   std::set<std::string> paths_;
+  bool has_all_ = false;
 };
 
 // A small fit that takes a call's path.
@@ -247,7 +249,11 @@ std::size_t first_use_bytes(const Backend<T>& backend, const MatrixView<T>& V, i
 }
 
 void forget_checked_paths() {
-  CheckedPaths::instance().clear();
+  CheckedPaths::instance().reset(false);
+}
+
+void trust_all_paths() {
+  CheckedPaths::instance().reset(true);
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses)

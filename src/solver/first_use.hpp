@@ -19,7 +19,11 @@ template <class T>
 std::size_t first_use_bytes(const Backend<T>& backend, const MatrixView<T>& V, int k,
                             const Options& options);
 
-// For tests: as in a process that has checked nothing yet.
+// ---- For tests.
+
+// As in a process that has checked nothing yet.
 void forget_checked_paths();
+// As in one that has checked everything. A trial is slow on the simulated device.
+void trust_all_paths();
 
 }  // namespace cunmf

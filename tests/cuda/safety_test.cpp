@@ -60,7 +60,7 @@ using Checks = GpuTest;
 
 TEST_F(Checks, RestartsGiveTheSameBitsHoweverLongTheHostTakes) {
   const DenseMatrix<float> V = random_matrix<float>(12, 9, 1);
-  Options options{.tolerance = 1e-2, .restarts = 20, .device = Device::cuda};
+  Options options{.tolerance = 0.1, .restarts = 20, .device = Device::cuda};
   const std::vector<double> losses = fit(V.view(), 32, options).restart_losses;
   options.progress = [](const Progress&) {
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
@@ -93,8 +93,42 @@ TEST_F(Checks, AResultThatHasBeenTamperedWithFails) {
   }
 }
 
+TEST_F(Checks, AFirstUseIsCheckedOnceAndWithinThePlansBound) {
+  struct Tally : Allocator {
+    void* allocate(std::size_t bytes, Stream /*stream*/) override {
+      peak = std::max(peak, held += bytes);
+      ++calls;
+      return context.allocate(bytes);
+    }
+    void deallocate(void* pointer, std::size_t bytes, Stream /*stream*/) noexcept override {
+      held -= bytes;
+      context.deallocate(pointer, bytes);
+    }
+
+    Context context{{}, nullptr};
+    std::size_t held = 0;
+    std::size_t peak = 0;
+    int calls = 0;
+  } tally;
+  const DenseMatrix<float> entries = random_matrix<float>(4, 3, 1);
+  const SparseMatrix<float> sparse = compress<float>(entries.view());
+  const Options options{.device = Device::cuda, .allocator = &tally};
+  forget_checked_paths();
+  for (const MatrixView<float>& V : {sparse.view(), MatrixView<float>(entries.view())}) {
+    tally.peak = tally.calls = 0;
+    const auto plan = [&] {
+      const Plan<float> made(V, 2, options);
+      return std::exchange(tally.calls, 0);
+    };
+    const int first = plan();
+    EXPECT_GT(first, 2 * plan());
+    EXPECT_LE(tally.peak, Plan<float>::workspace_bytes(V, 2, options));
+  }
+}
+
 // Random mixtures of whatever makes a right result look odd. CUNMF_SWEEP asks for more of them.
 TEST_F(Checks, RaiseNoFalseAlarm) {
+  forget_checked_paths();
   const char* asked = std::getenv("CUNMF_SWEEP");
   for (int round = 0; round < (asked != nullptr ? std::stoi(asked) : 20); ++round) {
     std::mt19937 random(round);

@@ -36,8 +36,8 @@ class Failures : public testing::Test {
     return fit(V(), k, placed);
   }
 
-  // Also takes the fit's path once, so that the first-use check is over.
   void prepare() {
+    trust_all_paths();
     on_cpu = fit_on(Device::cpu);
     on_gpu = fit_on(Device::cuda);
   }

@@ -4,6 +4,7 @@
 
 #include "machine.hpp"
 #include "order.hpp"
+#include "solver/first_use.hpp"
 
 namespace {
 
@@ -11,6 +12,7 @@ namespace {
 class MachineCheck : public testing::EmptyTestEventListener {
   void OnTestStart(const testing::TestInfo& /*test*/) override {
     simulated::seed_orders(simulated::default_seed());  // so that a test can be repeated alone
+    cunmf::trust_all_paths();
     before_ = simulated::counts();
   }
 
