@@ -23,6 +23,8 @@ struct FitState {
   int calm_iterations = 0;  // in a row, with progress under the tolerance
   bool rebalance = false;   // Control::balance is to be applied to the factors
   bool by_rows = false;  // `iterations` counts passes of a row-by-row solve, which keep no history
+  bool rounds = false;       // the next iteration rounds both factors to 16 bits
+  bool is_rounded = false;   // the last one did, and the back end's 16-bit copies are current
   Index iterations = 0;
   double loss = 0;
   double objective = 0;
@@ -69,6 +71,7 @@ struct Control {
   double beta = 2;
   bool free_loss = true;  // the loss comes from Gram matrices, and not entry by entry
   bool extrapolate = false;
+  bool round_early = false;  // see end_rounding
   Index max_iterations = 0;
   double tolerance = 0;
   double epsilon = 0;    // of the working precision
@@ -175,6 +178,19 @@ CUNMF_PORTABLE FitStatus judge(const Control& control, FitState& state, double p
                                                     : FitStatus::running;
 }
 
+// The iterations that always follow the last rounded one.
+inline constexpr int unrounded_iterations = 2;
+
+// Early iterations may keep the factors on a 16-bit grid, which halves what a sparse product
+// gathers. Each is then exact for the factors as they stand, and rounding alone gives it a gain of
+// up to about 2^-20 of ‖WH‖². That ends before it can hide real progress, and before the fit does.
+CUNMF_PORTABLE void end_rounding(const Control& control, FitState& state, double progress,
+                                 double fitted) {
+  state.rounds = progress > 0x1p-18 * fitted && state.calm_iterations < 2 &&
+                 state.iterations + unrounded_iterations < control.max_iterations;
+  if (!state.rounds) state.calm_iterations = smaller(state.calm_iterations, 1);
+}
+
 CUNMF_PORTABLE void advance(const Control& control, FitState& state, int fit, double* w, double* h,
                             double new_penalty) {
   const ValueSummary& v = control.summaries[summary_of_v];
@@ -215,11 +231,16 @@ CUNMF_PORTABLE void advance(const Control& control, FitState& state, int fit, do
     return;
   }
   state.status = judge(control, state, larger(gain, fall), gain, size);
+  state.is_rounded = state.rounds;
+  if (state.rounds) end_rounding(control, state, larger(gain, fall), last[total_fitted]);
   // Where a small rise cannot be seen, a weight below one has to keep the iteration stable.
   if (control.extrapolate) adapt_momentum(state, rose, control.free_loss ? 1 : 0.95);
   if (control.balance != nullptr && state.status == FitStatus::running) {
     state.rebalance = plan_rebalance(control, w, h, control.balance + fit * control.shape.k);
-    if (state.rebalance) state.weight = 0;  // the previous iterate is in the old scale
+    if (state.rebalance) {  // the previous iterate and the 16-bit copies are in the old scale
+      state.weight = 0;
+      state.is_rounded = false;
+    }
   }
 }
 
@@ -247,6 +268,7 @@ CUNMF_PORTABLE void run_control(const Control& control, int fit) {
     return;
   }
   state = FitState{};
+  state.rounds = control.round_early && control.max_iterations > control::unrounded_iterations;
   state.penalty = penalty;
   state.initial_fitted = w[total_fitted];
   if (control.max_iterations == 0) state.status = FitStatus::iteration_limit;

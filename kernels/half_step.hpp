@@ -15,6 +15,10 @@ namespace cunmf {
 // Which factor is F. For Side::h, F is Hᵀ and V is read transposed.
 enum class Side { w, h };
 
+inline Side opposite(Side side) {
+  return side == Side::w ? Side::h : Side::w;
+}
+
 enum class Rule {
   moments,  // no pass over V and no change: only F's sums, squares, Gram and total_fitted
   measure,  // no change: the moments, and total_cross or total_divergence
@@ -99,6 +103,11 @@ struct HalfStep {
   const FitState* states = nullptr;
   // V's, for floors_for and inverse_curvature.
   const ValueSummary* summary = nullptr;
+
+  // Read only by a back end that rounds early; null is false. Whether F' goes onto the 16-bit grid
+  // before step 4, and whether the last step to write G did the same.
+  const bool* rounds = nullptr;
+  const bool* fixed_is_rounded = nullptr;
 
   double beta = 2;
   Missing missing = Missing::error;

@@ -43,6 +43,8 @@ struct Workload {
   Missing missing = Missing::error;
   bool both_sides = true;  // false: only Side::w, apart from Rule::moments
   bool in_phases = false;  // H's steps come as Phase::accumulate and Phase::apply, never in a Loop
+  bool by_coordinates = false;  // its own steps are all Rule::coordinate
+  bool may_round = false;       // they are extrapolated, for one fit, and need not be exact at first
 };
 
 // Float64 sums over a sparse V's stored entries, with y the entry of WH.
@@ -104,6 +106,8 @@ class Backend : public Executor {
   virtual void settle_values() {}
   // After bind(): allocates whatever the workload's half steps need.
   virtual void reserve(const Workload& workload) = 0;
+  // After reserve(): whether steps heed HalfStep::rounds.
+  [[nodiscard]] virtual bool rounds_early() const { return false; }
   // The most that check_structure, bind, reserve, summarize, and the set-up calls on tall matrices
   // `widest` wide hold at once. Only V's format, sizes, strides and index widths are read.
   [[nodiscard]] virtual std::size_t workspace_bytes(const MatrixView<T>& V,

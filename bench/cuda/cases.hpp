@@ -16,6 +16,8 @@ void add_default_solver(const std::string& matrix_name, Index k);
 void add_restarts(const std::string& matrix_name, Index k);
 // The parts of an iteration, one at a time.
 void add_kernels();
+// What 16-bit gathers do to default fits.
+void add_rounding_trials();
 // Settings on both sides of each of Tuning's thresholds.
 void add_thresholds();
 

@@ -1,13 +1,15 @@
 // The parts of an iteration, through the back end's own calls, so that what is timed is what ships.
 #include <fmt/core.h>
 
+#include <climits>
+#include <cmath>
 #include <utility>
 #include <vector>
 
 #include "cases.hpp"
 #include "cuda/tuning.hpp"
 #include "harness.hpp"
-#include "solver/buffer.hpp"
+#include "solver/run.hpp"
 
 namespace cunmf::gpu::bench {
 namespace {
@@ -158,7 +160,37 @@ void add_sweep(const Threshold& threshold, const std::string& matrix_name, const
   add(fmt::format("threshold/{}/{}/{}/k={}", threshold.name, matrix_name, part.name, k), body, 1);
 }
 
+// Whole default fits from several seeds, with 16-bit gathers and without. Panels are used however
+// small V is.
+void add_rounding(const std::string& matrix_name, int k, int seeds) {
+  const auto body = [=](benchmark::State& state) {
+    const MatrixView<float>& V = matrix(matrix_name);
+    for (int run = 0; run < 2 * seeds; ++run) {
+      const std::string label = run % 2 == 0 ? "rounded_" : "exact_";
+      const Tuning tuning{.panel_reuse = 0, .least_rounded_rank = run % 2 == 0 ? 0 : INT_MAX};
+      const Options options{.seed = static_cast<std::uint64_t>(run / 2), .stream = context().stream()};
+      const auto backend = make_backend<float>(options, V.values, tuning);
+      Ranks alone(options);
+      Ticker ticker(options);
+      Problem<float> problem(*backend, alone, V, options, true);
+      const Report report = solve<float>(problem, k, options, {}, {}, {}, ticker);
+      state.counters[label + "ms"] += ticker.seconds() * 1e3 / seeds;
+      state.counters[label + "iterations"] += static_cast<double>(report.iterations) / seeds;
+      state.counters[label + "explained"] += (1 - std::pow(report.relative_error, 2)) / seeds;
+    }
+    set_time(state, state.counters["rounded_ms"] * 1e-3);
+  };
+  add(fmt::format("rounding/{}/k={}", matrix_name, k), body, 1);
+}
+
 }  // namespace
+
+void add_rounding_trials() {
+  for (const char* name : {"real-20news", "kos", "pbmc"}) {
+    for (const int k : {20, 32, 64}) add_rounding(name, k, 10);
+  }
+  add_rounding("nytimes", 32, 3);
+}
 
 void add_kernels() {
   for (const char* name : {"20news", "nytimes", "dense", "pubmed"}) {

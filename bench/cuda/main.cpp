@@ -19,6 +19,7 @@ void add_cases() {
   for (const char* name : {"real-20news", "pbmc", "20news", "nytimes", "pubmed"}) add_sparse(name);
   for (const int k : {16, 32, 128}) add_comparison("dense", k, frobenius);
   for (int k = 5; k <= 13; ++k) add_restarts("cells", k);
+  add_rounding_trials();
   add_kernels();
   add_thresholds();
 }

@@ -6,6 +6,7 @@
 // however many sweeps there are.
 #pragma once
 
+#include "kernels/cuda/rounding.cuh"
 #include "kernels/cuda/row_tile.cuh"
 
 namespace cunmf::gpu {
@@ -67,21 +68,29 @@ __device__ void sweep_own_row(const HalfStep<T>& step, const Prepared<T>& prepar
 // other, having summed all of the objective's change but what Q gives off its diagonal.
 template <class T>
 __device__ void write_extrapolated(const HalfStep<T>& step, const Prepared<T>& prepared, int fit,
-                                   const TileRows<T>& tile, double (&sums)[total_scalars]) {
+                                   const TileRows<T>& tile, const RoundedRows& rounded,
+                                   double (&sums)[total_scalars]) {
   const T weight = step.states == nullptr ? 0 : step.states[fit].weight;
+  const bool rounds = rounded.is_on();
   const auto write = [&](int r, int j, const QuadPair<T>& loaded) {
     const auto& [f, previous] = loaded;
     const Quad<T> diagonal = load_quad(prepared.diagonal() + j);
     const Quad<T> b = tile.numerator.load(r, j);
     Quad<T> next = tile.factor.load(r, j);
     tile.columns.store(step.previous, tile.first + r, j, next);
-    T change = 0;
-    Quad<T> moved;
 #pragma unroll
     for (int i = 0; i < quad; ++i) {
       if (j + i >= step.first_free && j + i < step.shape.k) {
         next[i] = extrapolate_step(next[i], previous[i], weight);
       }
+    }
+    if constexpr (sizeof(T) == 4) {
+      if (rounds) rounded.round_and_store(tile.first + r, j, next);
+    }
+    T change = 0;
+    Quad<T> moved;
+#pragma unroll
+    for (int i = 0; i < quad; ++i) {
       const T midpoint = T{0.5} * (f[i] + next[i]);
       change += objective_change(f[i], next[i], b[i], diagonal[i] * midpoint, step.constants);
       moved[i] = next[i] - f[i];
@@ -100,7 +109,8 @@ __device__ void write_extrapolated(const HalfStep<T>& step, const Prepared<T>& p
 // factor's tile.
 template <class T>
 __device__ void sweep_tile(const HalfStep<T>& step, const Prepared<T>& prepared, int fit,
-                           const TileRows<T>& tile, double (&sums)[total_scalars]) {
+                           const TileRows<T>& tile, const RoundedRows& rounded,
+                           double (&sums)[total_scalars]) {
   const auto own = static_cast<int>(threadIdx.x);
   if (own < tile.held) sweep_own_row(step, prepared, tile, own, sums);
   __syncthreads();
@@ -110,7 +120,7 @@ __device__ void sweep_tile(const HalfStep<T>& step, const Prepared<T>& prepared,
       sums[total_cross] += dot<T>(tile.factor.load(r, j), tile.numerator.load(r, j));
     });
   }
-  write_extrapolated(step, prepared, fit, tile, sums);
+  write_extrapolated(step, prepared, fit, tile, rounded, sums);
   __syncthreads();
   for (int j = 0; own < tile.held && j < prepared.padded; j += quad) {
     Quad<T> midpoint = tile.factor.load(own, j);
@@ -133,7 +143,7 @@ __global__ void __launch_bounds__(warp_lanes, 12)
   double sums[total_scalars] = {};
   tile.for_each_tile(rows, warp_lanes, [&] {
     tile.load(step.factor, B);
-    sweep_tile(step, prepared.of(fit), fit, tile, sums);
+    sweep_tile(step, prepared.of(fit), fit, tile, {}, sums);
   });
   out.save(fit, sums);
 }

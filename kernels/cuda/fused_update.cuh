@@ -115,11 +115,12 @@ template <class T>
 struct SweepRows {
   static constexpr bool needs_fixed = true;
   Summands<T> B;
+  RoundedRows rounded;
 
   __device__ void operator()(const HalfStep<T>& step, const Prepared<T>& prepared, int fit,
                              const TileRows<T>& tile, double (&sums)[total_scalars]) const {
     tile.load(step.factor, B);
-    sweep_tile(step, prepared, fit, tile, sums);
+    sweep_tile(step, prepared, fit, tile, rounded, sums);
   }
 };
 

@@ -10,6 +10,7 @@ namespace cunmf::gpu {
 inline constexpr int panel_columns = 32;
 // As many as have registers.
 inline constexpr int product_threads = 1024;
+inline constexpr int rounded_threads = 896;
 inline constexpr int entries_threads = 896;
 
 enum class PanelKind {

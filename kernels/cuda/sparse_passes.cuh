@@ -5,6 +5,7 @@
 #pragma once
 
 #include "kernels/cuda/loss_terms.cuh"
+#include "kernels/cuda/rounding.cuh"
 #include "kernels/cuda/team.cuh"
 
 namespace cunmf::gpu {
@@ -36,9 +37,16 @@ __device__ inline bool quad_is_running(const FactorShape& shape, const FitState*
   return false;
 }
 
-template <class T, class Rows>
-__device__ Quad<T> multiply_piece(const Team& team, const PieceList<T>& V, const Rows& G) {
-  Quad<T> sum{};
+// Each gathered quad is two, where G is a 16-bit copy.
+__device__ inline void add_scaled(QuadPair<float>& sum, float weight, const Quad<float>& words) {
+  const QuadPair<float> entries = widen(words);
+  add_scaled(sum.first, weight, entries.first);
+  add_scaled(sum.second, weight, entries.second);
+}
+
+template <class Sum, class T, class Rows>
+__device__ Sum multiply_piece(const Team& team, const PieceList<T>& V, const Rows& G) {
+  Sum sum{};
   team.walk(V, G, [&](const int(&places)[batch], T value, int first) {
     Quad<T> rows[batch];
     G.gather(rows, places);
@@ -61,16 +69,18 @@ __global__ void __launch_bounds__(block_threads, 1)
   const bool wanted = j < shape.width && quad_is_running(shape, states, j);
   Quad<T> sum{};
   if (__any_sync(all_lanes, wanted)) {
-    sum = multiply_piece(team, V, PlainRows<T>{G + j, shape.width, wanted});
+    sum = multiply_piece<Quad<T>>(team, V, PlainRows<T>{G + j, shape.width, wanted});
   }
   if (team.has_piece() && j < shape.width) store_quad(out.of(team.piece, shape.width) + j, sum);
 }
 
+// It leaves the product to the next kernel while G has a 16-bit copy.
 // Grid: (tasks, width / (4 × lanes)).
 template <PanelKind kind, int lanes>
 __global__ void __launch_bounds__(product_threads, 1)
     panel_product(PieceList<float> V, PanelList panels, const float* G, FactorShape shape,
-                  const FitState* states, RowSums<float> out) {
+                  const FitState* states, RoundedRows rounded, RowSums<float> out) {
+  if (rounded.is_on()) return;
   const int j = quad * static_cast<int>(blockIdx.y * lanes + threadIdx.x % lanes);
   const bool inside = j < shape.width;
   if (!__any_sync(all_lanes, inside && quad_is_running(shape, states, j))) return;
@@ -78,8 +88,27 @@ __global__ void __launch_bounds__(product_threads, 1)
   const PanelRows<kind, lanes, product_threads> rows({G + smaller(j, shape.width - quad), shape.width, true}, panels,
                                     task);
   for_each_team<lanes, product_threads>(V.pieces, task, [&](const Team& team) {
-    const Quad<float> sum = multiply_piece(team, V, rows);
+    const Quad<float> sum = multiply_piece<Quad<float>>(team, V, rows);
     if (team.has_piece() && inside) store_quad(out.of(team.piece, shape.width) + j, sum);
+  });
+}
+
+// For one fit, of rank up to 8 × lanes. Grid: tasks.
+template <PanelKind kind, int lanes>
+__global__ void __launch_bounds__(rounded_threads, 1)
+    rounded_product(PieceList<float> V, PanelList panels, RoundedRows G, int width,
+                    const FitState* states, RowSums<float> out) {
+  if (!G.is_on() || !is_running(states, 0)) return;
+  const int word = quad * static_cast<int>(threadIdx.x % lanes);
+  const PanelTask task = panels.tasks[blockIdx.x];
+  const PanelRows<kind, lanes, rounded_threads> rows(
+      {G.words + smaller(word, G.width - quad), G.width, true}, panels, task);
+  for_each_team<lanes, rounded_threads>(V.pieces, task, [&](const Team& team) {
+    const auto sums = multiply_piece<QuadPair<float>>(team, V, rows);
+    if (!team.has_piece()) return;
+    float* to = out.of(team.piece, width);
+    if (2 * word < width) store_quad(to + 2 * word, sums.first);
+    if (2 * word + quad < width) store_quad(to + 2 * word + quad, sums.second);
   });
 }
 
@@ -289,14 +318,16 @@ static __global__ void add_lists(const double* lists, Index length, double* sums
 // Adds each split row's pieces in float64, in a fixed order. Several lanes share a quad's slots.
 // Grid: count × quads × lanes.
 template <class T>
-__global__ void join_pieces(const SplitRow* splits, Index count, int quads, int lanes, int width,
-                            RowSums<T> sums) {
+__global__ void join_pieces(const SplitRow* splits, Index count, int lanes, FactorShape shape,
+                            const FitState* states, RowSums<T> sums) {
   take_turn();
   const Index item = thread_in_grid() >> (__ffs(lanes) - 1);
   const int lane = lane_in_warp() & (lanes - 1);
-  const Index index = item / quads;
-  const SplitRow split = index < count ? splits[index] : SplitRow{};
-  const auto j = static_cast<int>(item - index * quads) * quad;
+  const int width = shape.width;
+  const Index index = item / quads_in(width);
+  const auto j = static_cast<int>(item * quad - index * width);
+  const bool wanted = index < count && quad_is_running(shape, states, j);
+  const SplitRow split = wanted ? splits[index] : SplitRow{};
   const T* parts = sums.slots + Index{split.first_slot} * width + j;
   Quad<double> sum{};
 #pragma unroll 8
@@ -308,7 +339,7 @@ __global__ void join_pieces(const SplitRow* splits, Index count, int quads, int 
   Quad<T> whole;
 #pragma unroll
   for (int i = 0; i < quad; ++i) whole[i] = sum_lanes(sum[i], lanes);
-  if (index < count && lane == 0) store_quad(sums.rows + Index{split.row} * width + j, whole);
+  if (wanted && lane == 0) store_quad(sums.rows + Index{split.row} * width + j, whole);
 }
 
 // The transpose's entry i is entry places[i] of V's row rows[i].

@@ -100,6 +100,8 @@ class CudaBackend final : public Backend<T> {
     steps_.emplace(context_, blas_, *V_, workload, tuning_);
   }
 
+  [[nodiscard]] bool rounds_early() const override { return steps_->rounds_early(); }
+
   [[nodiscard]] std::size_t workspace_bytes(const MatrixView<T>& V, const Workload& workload,
                                             int widest) const override {
     const Extent extent = Operand<T>::largest_extent(context_, V, workload, tuning_);
@@ -125,10 +127,11 @@ class CudaBackend final : public Backend<T> {
   }
 
   void multiply(Side side, Tall<const T> G, Tall<T> out) override {
-    const Buffer<T> partial_sums = make_buffer<T>(
-        context_, V_->extent().slot_entries(products(), static_cast<int>(side), out.width));
+    const Index length = V_->extent().slot_entries(products(), static_cast<int>(side), out.width);
+    T* spare = steps_ ? steps_->spare(length) : nullptr;
+    const Buffer<T> own = make_buffer<T>(context_, spare != nullptr ? 0 : length);
     V_->multiply(side, G.data, one_fit(out.cols, out.width, false), nullptr,
-                 {out.data, partial_sums.get()});
+                 {out.data, spare != nullptr ? spare : own.get()});
   }
 
   void gram(Tall<const T> F, double* host_gram) override {

@@ -47,6 +47,7 @@ struct ScratchSizes {
   Index rule_warps = 0;
   Index warp_totals = 0;
   Index longest_side = 0;
+  Index rounded[2] = {};  // words of each factor's 16-bit copy
 
   ScratchSizes(Context& context, Blas& blas, const Extent& V, const Workload& workload,
                const Tuning& tuning) {
@@ -68,7 +69,7 @@ struct ScratchSizes {
     // In phases, the solver holds H's sums.
     numerator = (workload.in_phases ? V.rows[0] : rows) * shape.width;
     if (two_sums) denominator = numerator;
-    if (!entries) denominator = rows * shape.width;
+    if (!entries && !workload.by_coordinates) denominator = rows * shape.width;
     denominator_slots = two_sums ? slots : 0;
     const Grid coordinate = coordinate_grid<T>(context, shape, rows, tuning);
     if (!entries && coordinate.shared_bytes == 0) {
@@ -85,12 +86,17 @@ struct ScratchSizes {
     rule_warps = std::max(coordinate.warps(), multiplicative_grid(context, shape, rows).warps());
     warp_totals = shape.fits * rule_warps * total_scalars;
     longest_side = std::max(V.rows[0], V.rows[1]);
+    const bool gathers_from_panels = V.counts[0].tasks + V.counts[1].tasks > 0;
+    if (workload.may_round && gathers_from_panels && shape.k >= tuning.least_rounded_rank &&
+        FusedUpdates<T>::can_serve(context, shape, tuning)) {
+      for (const int side : {0, 1}) rounded[side] = V.rows[side] * RoundedRows::width_for(shape.k);
+    }
   }
 
   [[nodiscard]] std::size_t bytes() const {
     return bytes_for<T>(numerator + denominator + slots + denominator_slots + tile +
                         denominator_tile + prepared) +
-           bytes_for<double>(divergence_parts + warp_totals);
+           bytes_for<float>(rounded[0] + rounded[1]) + bytes_for<double>(divergence_parts + warp_totals);
   }
 };
 
@@ -105,9 +111,8 @@ class HalfSteps {
         extent_(V.extent()),
         tuning_(tuning),
         sizes_(context, blas, extent_, workload, tuning),
-        numerator_(make_buffer<T>(context, sizes_.numerator)),
+        sums_(make_buffer<T>(context, sizes_.numerator + sizes_.slots)),
         denominator_(make_buffer<T>(context, sizes_.denominator)),
-        slots_(make_buffer<T>(context, sizes_.slots)),
         denominator_slots_(make_buffer<T>(context, sizes_.denominator_slots)),
         tile_(make_buffer<T>(context, sizes_.tile)),
         denominator_tile_(make_buffer<T>(context, sizes_.denominator_tile)),
@@ -118,6 +123,10 @@ class HalfSteps {
     if (FusedUpdates<T>::can_serve(context, workload.shape, tuning)) {
       fused_.emplace(context, workload.shape, sizes_.longest_side, tuning);
     }
+    for (int side = 0; side < 2 && !extent_.has_dense_copy; ++side) {
+      rounded_[side] = make_buffer<float>(context, sizes_.rounded[side]);
+      context.clear(rounded_[side].get(), bytes_for<float>(sizes_.rounded[side]));
+    }
   }
 
   static std::size_t bytes(Context& context, Blas& blas, const Extent& V, const Workload& workload,
@@ -126,6 +135,13 @@ class HalfSteps {
     return sizes.bytes() +
            Moments<T>::bytes(context, workload.shape, sizes.longest_side, tuning.fused_rank) +
            FusedUpdates<T>::bytes(context, workload.shape, sizes.longest_side, tuning);
+  }
+
+  [[nodiscard]] bool rounds_early() const { return rounded_[0] != nullptr; }
+
+  // Scratch memory that is idle between half steps, or null if there is not so much.
+  [[nodiscard]] T* spare(Index length) const {
+    return length <= sizes_.numerator + sizes_.slots ? sums_.get() : nullptr;
   }
 
   void run(HalfStep<T> step) {
@@ -138,18 +154,26 @@ class HalfSteps {
       step.sweeps = 1;
     }
     if (step.phase == Phase::whole) {
-      step.numerators = numerator_.get();
+      step.numerators = sums_.get();
       step.denominators = denominator_.get();
     }
     if (step.phase == Phase::whole && is_fused_product(step)) {
       return apply_fused(step, V_.multiply_in_parts(step.side, step.fixed, step.shape, step.states,
-                                                    {step.numerators, slots_.get()}));
+                                                    {step.numerators, slots()},
+   rounded(opposite(step.side), step.shape, step.fixed_is_rounded)));
     }
     if (step.phase != Phase::apply) accumulate(step);
     if (step.phase != Phase::accumulate) apply(own_rows(step));
   }
 
  private:
+  [[nodiscard]] T* slots() const { return sums_.get() + sizes_.numerator; }
+
+  [[nodiscard]] RoundedRows rounded(Side side, const FactorShape& shape, const bool* in_use) const {
+    if (!rounds_early()) return {};
+    return {rounded_[static_cast<int>(side)].get(), RoundedRows::width_for(shape.k), in_use};
+  }
+
   [[nodiscard]] Index rows_of(const HalfStep<T>& step) const {
     return step.phase == Phase::apply ? step.row_count : extent_.rows_of(step.side);
   }
@@ -165,7 +189,7 @@ class HalfSteps {
 
   void accumulate(const HalfStep<T>& step) {
     if (step.accumulation == Accumulation::entries) return accumulate_entries(step);
-    V_.multiply(step.side, step.fixed, step.shape, step.states, {step.numerators, slots_.get()});
+    V_.multiply(step.side, step.fixed, step.shape, step.states, {step.numerators, slots()});
   }
 
   [[nodiscard]] bool is_fused_product(const HalfStep<T>& step) const {
@@ -176,7 +200,9 @@ class HalfSteps {
   }
 
   void apply_fused(const HalfStep<T>& step, const Summands<T>& B) {
-    if (step.rule == Rule::coordinate) return fused_->run(step, rows_of(step), SweepRows<T>{B});
+    if (step.rule == Rule::coordinate) {
+ return fused_->run(step, rows_of(step), SweepRows<T>{B, rounded(step.side, step.shape, step.rounds)});
+}
     fused_->run(step, rows_of(step), ScaleRowsByProduct<T>{B});
   }
 
@@ -232,7 +258,7 @@ class HalfSteps {
         method.tiled
             ? V_.accumulate_tiles(step, loss, {tile_.get(), denominator_tile_.get(), sizes_.tile},
                                   numerator, denominator, parts)
-            : V_.sparse().accumulate(step, loss, {numerator, slots_.get()},
+            : V_.sparse().accumulate(step, loss, {numerator, slots()},
                                      {denominator, denominator_slots_.get()}, parts);
   }
 
@@ -305,15 +331,15 @@ class HalfSteps {
   Extent extent_;
   Tuning tuning_;
   ScratchSizes<T> sizes_;
-  Buffer<T> numerator_;
+  Buffer<T> sums_;  // the numerator, and then its slots
   Buffer<T> denominator_;
-  Buffer<T> slots_;
   Buffer<T> denominator_slots_;
   Buffer<T> tile_;
   Buffer<T> denominator_tile_;
   Buffer<T> prepared_;
   Buffer<double> divergence_parts_;
   Buffer<double> warp_totals_;
+  Buffer<float> rounded_[2];  // indexed by Side
   Moments<T> moments_;
   std::optional<FusedUpdates<T>> fused_;
   Index divergence_count_ = 0;  // the parts that the last accumulation left for each fit

@@ -106,11 +106,12 @@ class Operand {
   // All of G's columns at once, so that one pass over V serves every fit. The product is left in
   // `out.rows`, or in parts in `out.slots`.
   Summands<T> multiply_in_parts(Side side, const T* G, const FactorShape& shape,
-                                const FitState* states, RowSums<T> out) {
+                                const FitState* states, RowSums<T> out,
+ const RoundedRows& rounded = {}) {
     if (V_.rows == 0) {
       sum_nothing(side, out.rows, shape.width);
     } else if (sparse_ && !dense_copy_) {
-      sparse_->multiply(side, G, shape, states, out);
+      sparse_->multiply(side, G, shape, states, out, rounded);
     } else {
       return products_.multiply(oriented(side), G, shape.width, out.rows, out.slots);
     }

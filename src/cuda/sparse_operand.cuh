@@ -45,10 +45,11 @@ inline int panel_lanes(int columns) {
 struct PanelKernels {
   decltype(&panel_product<PanelKind::ranges, batch>) product;
   decltype(&panel_entries<PanelKind::ranges, batch>) entries;
+  decltype(&rounded_product<PanelKind::ranges, batch>) rounded;
 
   template <PanelKind kind, int lanes>
   static PanelKernels of() {
-    return {panel_product<kind, lanes>, panel_entries<kind, lanes>};
+    return {panel_product<kind, lanes>, panel_entries<kind, lanes>, rounded_product<kind, lanes>};
   }
 
   static PanelKernels of(PanelKind kind, int lanes) {
@@ -82,6 +83,7 @@ class SparseOperand {
       for (const int lanes : {4, 8}) {
         allow_shared_bytes(context, PanelKernels::of(made.panel_kind, lanes).product);
         allow_shared_bytes(context, PanelKernels::of(made.panel_kind, lanes).entries);
+        allow_shared_bytes(context, PanelKernels::of(made.panel_kind, lanes).rounded);
       }
     }
   }
@@ -116,8 +118,9 @@ class SparseOperand {
            pieces(Side::w), pitch, out);
   }
 
+  // Only the device knows whether G's 16-bit copy is in use, so both kernels are launched.
   void multiply(Side side, const T* G, const FactorShape& shape, const FitState* states,
-                RowSums<T> out) {
+                RowSums<T> out, const RoundedRows& rounded) {
     const auto layers = [&](int lanes) { return static_cast<int>(divide_up(shape.width, quad * lanes)); };
     const Schedule& own = schedule(side);
     if (own.panel_kind == PanelKind::none) {
@@ -128,9 +131,15 @@ class SparseOperand {
     } else if constexpr (is_float32) {
       const int lanes = panel_lanes(shape.width);
       launch(context_, PanelKernels::of(own.panel_kind, lanes).product,
-             panel_grid(own, product_threads, lanes, layers(lanes)), pieces(side), own.panels, G, shape, states, out);
+             panel_grid(own, product_threads, lanes, layers(lanes)), pieces(side), own.panels, G, shape, states, rounded, out);
+      if (rounded.in_use != nullptr) {
+        const int fewer = panel_lanes(rounded.width);
+        launch(context_, PanelKernels::of(own.panel_kind, fewer).rounded,
+               panel_grid(own, rounded_threads, fewer, 1), pieces(side), own.panels, rounded,
+               shape.width, states, out);
+      }
     }
-    join(side, shape.width, out);
+    join(side, shape, states, out);
   }
 
   // The most parts of the divergence that a fit may have.
@@ -154,8 +163,8 @@ class SparseOperand {
       grid = panel_grid(own, entries_threads, lanes, shape.fits);
       launch(context_, PanelKernels::of(own.panel_kind, lanes).entries, grid, pass, own.panels);
     }
-    join(step.side, shape.width, numerators);
-    if (has_denominator) join(step.side, shape.width, denominators);
+    join(step.side, shape, step.states, numerators);
+    if (has_denominator) join(step.side, shape, step.states, denominators);
     return grid.warps();
   }
 
@@ -200,12 +209,12 @@ class SparseOperand {
   }
 
   // Where rows have many slots, a few lanes share each. More than four would split a warp's loads.
-  void join(Side side, int width, RowSums<T> sums) {
+  void join(Side side, const FactorShape& shape, const FitState* states, RowSums<T> sums) {
     const Index count = counts(side).split_rows;
     if (count == 0) return;
     const int lanes = power_of_two(counts(side).slots / count / 2, 1, 4);
-    launch_early(context_, join_pieces<T>, grid_for(count * quads_in(width) * lanes),
-                 schedule(side).splits.get(), count, quads_in(width), lanes, width, sums);
+    launch_early(context_, join_pieces<T>, grid_for(count * quads_in(shape.width) * lanes),
+                 schedule(side).splits.get(), count, lanes, shape, states, sums);
   }
 
   Context& context_;

@@ -26,6 +26,9 @@ struct Tuning {
   int undivided_length = 128;
   // The most blocks that a multiprocessor takes in turn, unless there are more ranges.
   int panel_waves = 4;
+  // From this rank, where the workload allows, panels' gathers are of 16 bits at first. Up to rank
+  // 16 a row is only two sectors as it is.
+  int least_rounded_rank = 17;
   // The entries in a tile of WH, for each multiprocessor. Two float32 tiles fit an H100's L2.
   Index tile_entries = 32768;
   // Up to this rank, one kernel applies the rule and sums the moments. Above it, cuBLAS forms F·Q

@@ -108,6 +108,7 @@ Workload Factorization<T>::workload(const Padding& padding, const Options& optio
     throw InvalidOption("the cd solver cannot leave out missing entries; use auto or mu");
   }
   const int stride = product ? k : padded_width(padding, k);
+  const bool by_coordinates = product && options.solver != Solver::mu;
   return {.shape = {.k = k,
                     .fits = fits,
                     .stride = stride,
@@ -117,7 +118,11 @@ Workload Factorization<T>::workload(const Padding& padding, const Options& optio
           .beta = options.beta,
           .missing = missing,
           .both_sides = options.fixed_components < k,
-          .in_phases = options.communicator != nullptr};
+          .in_phases = options.communicator != nullptr,
+          .by_coordinates = by_coordinates,
+          .may_round = by_coordinates && extrapolates(options) && options.tolerance > 0 &&
+                       fits == 1 && options.restarts == 1 && options.fixed_components == 0 &&
+                       options.communicator == nullptr};
 }
 
 template <class T>
@@ -138,7 +143,7 @@ Factorization<T>::Factorization(Problem<T>& problem, const Options& options, int
       options_(options),
       scales_(scales),
       work_(workload(backend_.padding(), options, problem.missing(), k, fits)),
-      rule_(by_product() && options.solver != Solver::mu ? Rule::coordinate : Rule::multiplicative),
+      rule_(work_.by_coordinates ? Rule::coordinate : Rule::multiplicative),
       part_rows_(
           round_up(divide_up(problem.V().cols, problem.ranks().size()), backend_.padding().rows)),
       halves_{make_half(Side::w), make_half(Side::h)},
@@ -151,6 +156,7 @@ Factorization<T>::Factorization(Problem<T>& problem, const Options& options, int
   const T level = problem.mean() > 0 ? static_cast<T>(std::sqrt(problem.mean() / k)) : 1;
   row_level_ = Buffer<T>::copy_of(backend_, &level, 1);
   backend_.reserve(work_);
+  control_.round_early = backend_.rounds_early();
   if (!work_.in_phases) {
     loop_ = backend_.make_loop([this] { iteration(); });
     return;
@@ -255,7 +261,10 @@ HalfStep<T> Factorization<T>::step(Side side, Rule rule) const {
 template <class T>
 HalfStep<T> Factorization<T>::update(Side side) const {
   HalfStep<T> made = step(side, rule_);
-  made.needs_divergence = !by_product() && (side == Side::w) == control_.w_is_first;
+  const bool is_first = (side == Side::w) == control_.w_is_first;
+  made.needs_divergence = !by_product() && is_first;
+  made.rounds = &states_.data()->rounds;
+  made.fixed_is_rounded = is_first ? &states_.data()->is_rounded : made.rounds;
   return made;
 }
 

@@ -20,10 +20,6 @@ struct FactorScales {
   [[nodiscard]] double of(Side side) const { return side == Side::w ? w : h; }
 };
 
-inline Side opposite(Side side) {
-  return side == Side::w ? Side::h : Side::w;
-}
-
 // One or more fits of a problem, side by side, and the iteration that improves them.
 // Only poll(), history(), measure() and totals() wait.
 template <class T>

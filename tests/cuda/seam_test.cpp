@@ -1,5 +1,6 @@
 // Each of the back end's calls against the reference back end, with thresholds shrunk so that small
 // matrices reach split rows, several tiles, cuBLAS's Gram matrix and HALS in device memory.
+#include <bit>
 #include <string>
 #include <thread>
 
@@ -88,6 +89,8 @@ struct Rig {
         product ? Accumulation::product : Accumulation::entries,
         method.beta,
         method.missing};
+    work.by_coordinates = method.rule == Rule::coordinate;
+    work.may_round = work.by_coordinates && method.extrapolates && setting.fits == 1;
     backend->reserve(work);
     for (const int side : {0, 1}) {
       const Index rows = side == 0 ? setting.rows : setting.cols;
@@ -347,6 +350,39 @@ TYPED_TEST(Seam, SetUpCallsAgreeWithTheReference) {
     SCOPED_TRACE(testing::Message() << "k = " << setting.k);
     this->expect_same(set_up_calls(this->on_gpu(setting, methods[0]), is_sparse(setting)),
                       set_up_calls(this->on_reference(setting, methods[0]), is_sparse(setting)));
+  }
+}
+
+// H's step rounds it, and W's step must then read the 16-bit copy, since H itself is wiped.
+using Rounding = GpuTest;
+TEST_F(Rounding, KeepsFactorsOnTheGridAndGathersTheirCopy) {
+  const Method& method = methods[5];
+  for (const Setting& setting : {Setting{Storage::csr, 75, 43, 19, 1, with_small_ranges},
+                                 Setting{Storage::csc, 43, 75, 42, 1, with_few_commonest}}) {
+    SCOPED_TRACE(testing::Message() << "k = " << setting.k);
+    const int k = setting.k;
+    Rig<float> gpu(make_backend<float>({}, nullptr, setting.tuning), setting, method);
+    Rig<double> exact(make_reference_backend({}), setting, method);
+    ASSERT_TRUE(gpu.backend->rounds_early());
+    const bool* yes = &gpu.hold(std::vector<FitState>{{.rounds = true}})->rounds;
+    const auto take_step = [&]<class T>(Rig<T>& rig, Side side) {
+      const TallBuffer<T>& factor = rig.factors[static_cast<int>(side)];
+      const TallBuffer<T> previous(*rig.backend, factor.in().rows, k);
+      HalfStep<T> step = rig.step(side, Rule::coordinate);
+      step.previous = previous.data();
+      (side == Side::h ? step.rounds : step.fixed_is_rounded) = yes;
+      rig.backend->half_step(step);
+      return rig.read(factor, k, k);
+    };
+    const std::vector<float> rounded = take_step(gpu, Side::h);
+    EXPECT_LE(relative_difference(rounded, take_step(exact, Side::h)), 0x1p-8);
+    for (const float entry : rounded) ASSERT_EQ(std::bit_cast<std::uint32_t>(entry) % 0x8000, 0U);
+
+    const std::vector<double> wide(rounded.begin(), rounded.end());
+    exact.backend->copy_matrix(exact.factors[1].columns(0, k), dense(wide.data(), setting.cols, k), 1);
+    exact.backend->half_step(exact.step(Side::h, Rule::moments));
+    gpu.factors[1].clear();
+    EXPECT_LE(relative_difference(take_step(gpu, Side::w), take_step(exact, Side::w)), 1e-4);
   }
 }
 
