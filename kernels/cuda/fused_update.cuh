@@ -13,49 +13,54 @@
 namespace cunmf::gpu {
 
 inline constexpr int fused_threads = 256;
+inline constexpr int fused_warps = fused_threads / warp_lanes;
+inline constexpr int fused_warp_sums = total_scalars * fused_warps;
 inline constexpr int most_fused_rank = 64;  // a thread for each 4 × 4 tile of the Gram matrix
 inline constexpr int most_fused_tiles = 32;  // a block sums their moments in the working precision
 
 // The running moments of a block's rows. Each thread has one tile of the Gram matrix, or of its
-// diagonal, and a share of the rows.
+// diagonal, and a share of the rows. They are kept in shared memory, since the rules need the
+// registers.
 template <class T>
 class BlockMoments {
  public:
-  // The doubles of shared memory that save() needs.
-  CUNMF_PORTABLE static int scratch_length(const FactorShape& shape) {
+  CUNMF_PORTABLE static int length(const FactorShape& shape) {
     const int tiles = tiles_in(shape);
     return entries * tiles * groups_for(tiles);
   }
 
-  __device__ explicit BlockMoments(const FactorShape& shape)
-      : shape_(shape), tiles_(tiles_in(shape)), groups_(groups_for(tiles_)) {}
+  __device__ BlockMoments(T* memory, const FactorShape& shape)
+      : sums_(memory), shape_(shape), tiles_(tiles_in(shape)), groups_(groups_for(tiles_)) {
+    if (static_cast<int>(threadIdx.x) >= tiles_ * groups_) return;
+#pragma unroll
+    for (int e = 0; e < entries; e += quad) store_quad(own_sums() + e, Quad<T>{});
+  }
 
-  __device__ void add(const TileRows<T>& tile) {
+  __device__ void add(const TileRows<T>& tile) const {
     const int group = static_cast<int>(threadIdx.x) / tiles_;
     if (group >= groups_) return;
     const TilePlace own = place(static_cast<int>(threadIdx.x) % tiles_);
-    add_rows<T>(sums_, (tile.held - group + groups_ - 1) / groups_, [&](int i) {
+    TileSums<T> sums;
+#pragma unroll
+    for (int r = 0; r < quad; ++r) sums.products[r] = load_quad(own_sums() + quad * r);
+    sums.first = load_quad(own_sums() + quad * quad);
+    add_rows<T>(sums, (tile.held - group + groups_ - 1) / groups_, [&](int i) {
       const int r = group + i * groups_;
       return QuadPair<T>{tile.factor.load(r, quad * own.upper),
                          tile.factor.load(r, quad * own.right)};
     });
+#pragma unroll
+    for (int r = 0; r < quad; ++r) store_quad(own_sums() + quad * r, sums.products[r]);
+    store_quad(own_sums() + quad * quad, sums.first);
   }
 
-  // Writes all the totals but the scalars, and returns this thread's part of total_fitted.
-  __device__ double save(double* scratch, double* totals, const double* fixed_totals) const {
-    const int holders = tiles_ * groups_;
-    if (static_cast<int>(threadIdx.x) < holders) {
-#pragma unroll
-      for (int e = 0; e < entries; ++e) {
-        scratch[e * holders + threadIdx.x] =
-            e < quad * quad ? sums_.products[e / quad][e % quad] : sums_.first[e % quad];
-      }
-    }
-    __syncthreads();
+  // After a barrier. Writes all the totals but the scalars, and returns this thread's part of
+  // total_fitted.
+  __device__ double save(double* totals, const double* fixed_totals) const {
     double fitted = 0;
     for (int item = static_cast<int>(threadIdx.x); item < entries * tiles_; item += fused_threads) {
-      const int e = item / tiles_;
-      const TilePlace at = place(item % tiles_);
+      const int e = item % entries;
+      const TilePlace at = place(item / entries);
       const bool is_product = e < quad * quad;
       const int i = quad * at.upper + (is_product ? e / quad : e % quad);
       const int j = quad * at.right + e % quad;
@@ -65,9 +70,7 @@ class BlockMoments {
       const double fixed = in_gram && fixed_totals != nullptr ? fixed_totals[position] : 0;
       double sum = 0;
 #pragma unroll 4
-      for (int group = 0; group < groups_; ++group) {
-        sum += scratch[e * holders + group * tiles_ + item % tiles_];
-      }
+      for (int group = 0; group < groups_; ++group) sum += sums_[group * tiles_ * entries + item];
       if (i == j) totals[(is_product ? squares_offset(shape_) : sums_offset()) + j] = sum;
       if (!in_gram) continue;
       totals[position] = totals[gram_offset(shape_) + j * shape_.k + i] = sum;
@@ -93,10 +96,12 @@ class BlockMoments {
     return found;
   }
 
+  [[nodiscard]] __device__ T* own_sums() const { return sums_ + threadIdx.x * entries; }
+
+  T* sums_;
   const FactorShape& shape_;
   int tiles_;
   int groups_;
-  TileSums<T> sums_{};
 };
 
 // The rules. Each takes a tile through its step, and leaves F' in the factor's tile.
@@ -181,10 +186,9 @@ struct ScaleRowsByEntries {
 
 template <class T>
 std::size_t fused_shared_bytes(const FactorShape& shape, int tile_rows) {
-  const Index working =
-      Prepared<T>(nullptr, shape).length() + 2 * RowTile<T>(nullptr, tile_rows).length(shape.k);
-  const int adding = BlockMoments<T>::scratch_length(shape) + total_scalars * fused_threads / warp_lanes;
-  return larger(working * sizeof(T), adding * sizeof(double));
+  const Index length = BlockMoments<T>::length(shape) + Prepared<T>(nullptr, shape).length() +
+                       2 * RowTile<T>(nullptr, tile_rows).length(shape.k);
+  return fused_warp_sums * sizeof(double) + length * sizeof(T);
 }
 
 // Grid: (any, fits). `block_totals` gets a set of totals from each block.
@@ -194,10 +198,12 @@ __global__ void __launch_bounds__(fused_threads, sizeof(T) == 4 ? 2 : 1)
   take_turn();
   const int fit = blockIdx.y;
   if (!is_running(step.states, fit)) return;
-  const Prepared<T> prepared(shared_array<T>(), step.shape);
+  double* warp_sums = shared_array<double>();
+  T* memory = reinterpret_cast<T*>(warp_sums + fused_warp_sums);
+  const BlockMoments<T> moments(memory, step.shape);
+  const Prepared<T> prepared(memory + BlockMoments<T>::length(step.shape), step.shape);
   if constexpr (Update::needs_fixed) prepared.fill(step, fit, threadIdx.x, fused_threads);
   TileRows<T> tile(prepared.of(1).data, tile_rows, step.shape, fit);
-  BlockMoments<T> moments(step.shape);
   double sums[total_scalars] = {};
   tile.for_each_tile(rows, tile_rows, [&] {
     update(step, prepared, fit, tile, sums);
@@ -208,24 +214,22 @@ __global__ void __launch_bounds__(fused_threads, sizeof(T) == 4 ? 2 : 1)
     sums[total_divergence] += divergence_share(update.accumulated, fit);
   }
 
-  __syncthreads();  // a block with no rows has passed none since it filled `prepared`
-  constexpr int warps = fused_threads / warp_lanes;
+  if (rows == 0) __syncthreads();  // otherwise the last tile ended with one
   const Index length = totals_length(step.shape);
   double* totals = block_totals + (Index{fit} * gridDim.x + blockIdx.x) * length;
-  double* warp_sums = shared_array<double>();
   sums[total_fitted] =
-      moments.save(warp_sums + total_scalars * warps, totals,
+      moments.save(totals,
                    step.fixed_totals != nullptr ? step.fixed_totals + fit * length : nullptr);
 #pragma unroll
   for (int total = 0; total < total_scalars; ++total) {
     const double sum = sum_lanes(sums[total]);
-    if (lane_in_warp() == 0) warp_sums[total * warps + threadIdx.x / warp_lanes] = sum;
+    if (lane_in_warp() == 0) warp_sums[total * fused_warps + threadIdx.x / warp_lanes] = sum;
   }
   __syncthreads();
   if (threadIdx.x >= total_scalars) return;
   double sum = 0;
 #pragma unroll
-  for (int warp = 0; warp < warps; ++warp) sum += warp_sums[threadIdx.x * warps + warp];
+  for (int warp = 0; warp < fused_warps; ++warp) sum += warp_sums[threadIdx.x * fused_warps + warp];
   totals[threadIdx.x] = sum;
 }
 

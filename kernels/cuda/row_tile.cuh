@@ -84,6 +84,7 @@ struct TileRows {
   template <class Visit>
   __device__ void for_each_quad(Visit visit) const {
     const unsigned count = held * quads;
+#pragma unroll 1
     for (unsigned i = threadIdx.x; i < count; i += blockDim.x) visit(i / quads, i % quads * quad);
   }
 
@@ -91,6 +92,7 @@ struct TileRows {
   template <int together = sizeof(T) == 4 ? 4 : 2, class Load, class Store>
   __device__ void move_quads(Load load, Store store) const {
     const unsigned count = held * quads;
+#pragma unroll 1
     for (unsigned begin = threadIdx.x; begin < count; begin += together * blockDim.x) {
       decltype(load(0, 0)) loaded[together];
 #pragma unroll
@@ -136,6 +138,7 @@ struct TileRows {
     const unsigned count = held * quads;
     unsigned lanes = 1;
     while (lanes < warp_lanes && 2 * lanes * count <= blockDim.x) lanes *= 2;
+#pragma unroll 1
     for (unsigned t = threadIdx.x; t - lane_in_warp() < count * lanes; t += blockDim.x) {
       const int r = t / lanes / quads;
       const int j = t / lanes % quads * quad;

@@ -123,6 +123,11 @@ class HalfSteps {
     if (FusedUpdates<T>::can_serve(context, workload.shape, tuning)) {
       fused_.emplace(context, workload.shape, sizes_.longest_side, tuning);
     }
+    // A transform may be the first to need these.
+    load(prepare_fixed<T>);
+    load(multiplicative_rule<T>);
+    load(add_scalars);
+    load(add_summands<T>);
     for (int side = 0; side < 2 && !extent_.has_dense_copy; ++side) {
       rounded_[side] = make_buffer<float>(context, sizes_.rounded[side]);
       context.clear(rounded_[side].get(), bytes_for<float>(sizes_.rounded[side]));

@@ -118,7 +118,7 @@ TEST_F(DeviceData, MoreThanTwoToThe31NonZeros) {
   constexpr Index each = 32'768;
   static_assert(rows * each > INT32_MAX);
   Context context({}, nullptr);
-  const std::size_t needed = 26 * rows * each;  // V, and the sort that transposes it
+  const std::size_t needed = 30 * rows * each;  // V, and the sort that transposes it
   if (context.free_bytes() < needed) GTEST_SKIP() << "needs a real GPU with " << needed << " bytes";
   expect_exact_fit(context, rows, each);
 }
