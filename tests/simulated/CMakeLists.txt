@@ -51,11 +51,11 @@ target_link_libraries(cunmf_simulated_tests PRIVATE cunmf_simulated cunmf_simula
   cunmf_core)
 add_test(NAME simulated COMMAND cunmf_simulated_tests --gtest_brief=1 ${gpu_test_filter})
 if(watch_options)
-  # Every kind of half step, and whole fits. All the tests would take a minute more.
+  # Every kind of half step, and whole fits. All the tests, or 132 multiprocessors, take minutes.
   add_test(NAME simulated_races COMMAND cunmf_simulated_tests --gtest_brief=1
-    --gtest_filter=Seam/0.*:*EveryMethodAgreesWithTheReference/cuda)
+    --gtest_filter=Seam/0.*:*ARestartIsTheSameAloneAndInABatch/cuda)
   set_tests_properties(simulated_races PROPERTIES FAIL_REGULAR_EXPRESSION " 0 tests"
-    ENVIRONMENT "CUNMF_SIMULATED_RACES=1;CUNMF_SIMULATED_CARD=hopper")
+    ENVIRONMENT "CUNMF_SIMULATED_RACES=1;CUNMF_SIMULATED_CARD=hopper:3")
 endif()
 
 if(CUNMF_BENCHMARKS)
