@@ -183,10 +183,10 @@ inline constexpr int unrounded_iterations = 2;
 
 // Early iterations may keep the factors on a 16-bit grid, which halves what a sparse product
 // gathers. Each is then exact for the factors as they stand, and rounding alone gives it a gain of
-// up to about 2^-20 of ‖WH‖². That ends before it can hide real progress, and before the fit does.
+// up to about 2^-24 of ‖WH‖². That ends before it can hide real progress, and before the fit does.
 CUNMF_PORTABLE void end_rounding(const Control& control, FitState& state, double progress,
                                  double fitted) {
-  state.rounds = progress > 0x1p-18 * fitted && state.calm_iterations < 2 &&
+  state.rounds = progress > 0x1p-23 * fitted && state.calm_iterations < 2 &&
                  state.iterations + unrounded_iterations < control.max_iterations;
   if (!state.rounds) state.calm_iterations = smaller(state.calm_iterations, 1);
 }

@@ -178,6 +178,9 @@ void add_rounding(const std::string& matrix_name, int k, int seeds) {
       state.counters[label + "iterations"] += static_cast<double>(report.iterations) / seeds;
       state.counters[label + "explained"] += (1 - std::pow(report.relative_error, 2)) / seeds;
     }
+    if (!(std::abs(state.counters["rounded_explained"] / state.counters["exact_explained"] - 1) < 1e-3)) {
+      throw Error("16-bit gathers changed the share of V that is explained");
+    }
     set_time(state, state.counters["rounded_ms"] * 1e-3);
   };
   add(fmt::format("rounding/{}/k={}", matrix_name, k), body, 1);

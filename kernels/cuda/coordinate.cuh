@@ -101,7 +101,7 @@ __device__ void write_extrapolated(const HalfStep<T>& step, const Prepared<T>& p
     sums[total_change] += change;
     sums[total_cross] += dot<T>(next, b);
   };
-  tile.template move_quads<2>([&](int r, int j) { return tile.load_both(step.factor, step.previous, r, j); },
+  tile.move_quads([&](int r, int j) { return tile.load_both(step.factor, step.previous, r, j); },
                   write);
 }
 

@@ -93,11 +93,11 @@ inline constexpr unsigned range_shift = 16;  // of a piece's range, in its key
 // Longer pieces go first, and those that gather from the same stretch of G go together, so that
 // they find it on chip or in L2. With ranges, each piece goes with the range of its middle.
 __device__ inline std::uint32_t key_of(const Cutting& cutting, const Piece& piece) {
-  const Index length = piece.length;
+  const Index length = piece.length();
   if (cutting.range_columns == 0) {
-    return length == cutting.piece_length ? cutting.indices[piece.begin] : UINT32_MAX - length;
+    return length == cutting.piece_length ? cutting.indices[piece.begin()] : UINT32_MAX - length;
   }
-  const Index range = length > 0 ? cutting.indices[piece.begin + length / 2] / cutting.range_columns
+  const Index range = length > 0 ? cutting.indices[piece.begin() + length / 2] / cutting.range_columns
                                  : piece.row % cutting.ranges;
   return range << range_shift | ((cutting.divides(piece.row) ? 0xffff : 0x7fff) - length);
 }
@@ -118,7 +118,7 @@ static __global__ void cut_pieces(Cutting cutting, const Segment* segments, Inde
       const auto i = static_cast<int>(position - row - before.extra_pieces);
       if (in_row > 1 && i == 0) splits[before.split_rows] = {row, first_slot, in_row};
       const Index skipped = (position - first_piece[s]) * most;
-      const Piece piece{segment.begin + skipped, smaller(segment.length - skipped, most), row,
+      const Piece piece{Piece::span_of(segment.begin + skipped, smaller(segment.length - skipped, most)), row,
                         in_row > 1 ? first_slot + i : no_slot};
       pieces[position] = piece;
       keys[position] = key_of(cutting, piece);
@@ -132,7 +132,7 @@ static __global__ void reorder_pieces(const Piece* from, const std::uint32_t* or
                                       Piece* to, Index* work) {
   for_each_index(count + 1, [&](Index i) {
     if (i < count) to[i] = from[order[i]];
-    work[i] = i < count ? to[i].length + 8 : 0;
+    work[i] = i < count ? to[i].length() + 8 : 0;
   });
 }
 

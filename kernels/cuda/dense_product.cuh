@@ -22,7 +22,7 @@ struct DenseProduct {
   Index rows;
   Index depth;
   Index pitch;   // between V's rows, or its columns where those are contiguous
-  bool aligned;  // every line of V is whole quads, on 16-byte boundaries
+  bool aligned;  // every line of V starts on a 16-byte boundary
   const float* G;
   int width;
   Index slice_depth;  // a multiple of tile_depth
@@ -54,13 +54,15 @@ __device__ void copy_tile(float* tile, const float* from, Index pitch, Index lin
   const int at = static_cast<int>(threadIdx.x) % across * run;
   const int first = static_cast<int>(threadIdx.x) / across;
   const int wanted_lines = at < length_left ? static_cast<int>(smaller(lines_left, Index{lines})) : 0;
+  const auto bytes = static_cast<int>(smaller(length_left - at, Index{run}) * sizeof(float));
   const float* source = from + first * pitch + at;
 #pragma unroll
   for (int i = 0; i < lines; i += down) {
     const int line = first + i;
     if (down > lines && line >= lines) break;
     const bool wanted = line < wanted_lines;
-    copy_async<run * sizeof(float)>(tile + line * tile_pitch + at, wanted ? source : from, wanted);
+    copy_async<run * sizeof(float)>(tile + line * tile_pitch + at, wanted ? source : from,
+ wanted ? bytes : 0);
     source += down * pitch;
   }
 }

@@ -13,8 +13,6 @@
 namespace cunmf::gpu {
 
 inline constexpr int fused_threads = 256;
-inline constexpr int fused_warps = fused_threads / warp_lanes;
-inline constexpr int fused_warp_sums = total_scalars * fused_warps;
 inline constexpr int most_fused_rank = 64;  // a thread for each 4 × 4 tile of the Gram matrix
 inline constexpr int most_fused_tiles = 32;  // a block sums their moments in the working precision
 
@@ -186,9 +184,30 @@ struct ScaleRowsByEntries {
 
 template <class T>
 std::size_t fused_shared_bytes(const FactorShape& shape, int tile_rows) {
-  const Index length = BlockMoments<T>::length(shape) + Prepared<T>(nullptr, shape).length() +
-                       2 * RowTile<T>(nullptr, tile_rows).length(shape.k);
-  return fused_warp_sums * sizeof(double) + length * sizeof(T);
+  const Index rules =
+      Prepared<T>(nullptr, shape).length() + 2 * RowTile<T>(nullptr, tile_rows).length(shape.k);
+  return BlockMoments<T>::length(shape) * sizeof(T) +
+         larger(rules * sizeof(T), sizeof(double) * total_scalars * fused_threads);
+}
+
+// Adds up the threads' scalars, a warp for each, by way of `scratch`.
+__device__ inline void add_scalars_of_block(const double (&sums)[total_scalars], double* scratch,
+                                            double* totals) {
+  static_assert(total_scalars * warp_lanes <= fused_threads);
+#pragma unroll
+  for (int total = 0; total < total_scalars; ++total) {
+    scratch[total * fused_threads + threadIdx.x] = sums[total];
+  }
+  __syncthreads();
+  const unsigned total = threadIdx.x / warp_lanes;
+  if (total >= total_scalars) return;
+  double sum = 0;
+#pragma unroll
+  for (int i = 0; i < fused_threads; i += warp_lanes) {
+    sum += scratch[total * fused_threads + i + lane_in_warp()];
+  }
+  sum = sum_lanes(sum);
+  if (lane_in_warp() == 0) totals[total] = sum;
 }
 
 // Grid: (any, fits). `block_totals` gets a set of totals from each block.
@@ -198,8 +217,7 @@ __global__ void __launch_bounds__(fused_threads, sizeof(T) == 4 ? 2 : 1)
   take_turn();
   const int fit = blockIdx.y;
   if (!is_running(step.states, fit)) return;
-  double* warp_sums = shared_array<double>();
-  T* memory = reinterpret_cast<T*>(warp_sums + fused_warp_sums);
+  T* memory = shared_array<T>();
   const BlockMoments<T> moments(memory, step.shape);
   const Prepared<T> prepared(memory + BlockMoments<T>::length(step.shape), step.shape);
   if constexpr (Update::needs_fixed) prepared.fill(step, fit, threadIdx.x, fused_threads);
@@ -220,17 +238,7 @@ __global__ void __launch_bounds__(fused_threads, sizeof(T) == 4 ? 2 : 1)
   sums[total_fitted] =
       moments.save(totals,
                    step.fixed_totals != nullptr ? step.fixed_totals + fit * length : nullptr);
-#pragma unroll
-  for (int total = 0; total < total_scalars; ++total) {
-    const double sum = sum_lanes(sums[total]);
-    if (lane_in_warp() == 0) warp_sums[total * fused_warps + threadIdx.x / warp_lanes] = sum;
-  }
-  __syncthreads();
-  if (threadIdx.x >= total_scalars) return;
-  double sum = 0;
-#pragma unroll
-  for (int warp = 0; warp < fused_warps; ++warp) sum += warp_sums[threadIdx.x * fused_warps + warp];
-  totals[threadIdx.x] = sum;
+  add_scalars_of_block(sums, reinterpret_cast<double*>(prepared.data), totals);
 }
 
 // Grid: (length / 32, fits), as sum_across_warps asks.

@@ -11,7 +11,7 @@ inline constexpr int panel_columns = 32;
 // As many as have registers.
 inline constexpr int product_threads = 1024;
 inline constexpr int rounded_threads = 896;
-inline constexpr int entries_threads = 896;
+inline constexpr int entries_threads = 768;
 
 enum class PanelKind {
   none,

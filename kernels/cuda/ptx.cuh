@@ -22,13 +22,12 @@ __device__ inline void multiply_tf32(float (&c)[4], const std::uint32_t (&a)[4],
 #endif
 }
 
-// Starts a copy of 4 or 16 bytes that passes through no register. Unless `wanted`, it reads nothing
-// and writes zeros.
+// Starts a copy of 4 or 16 bytes that passes through no register. It reads only the first `read`
+// of them, and writes zeros for the rest.
 template <int bytes>
-__device__ void copy_async(void* shared, const void* global, bool wanted) {
+__device__ void copy_async(void* shared, const void* global, int read) {
 #if __CUDA_ARCH__ >= 800
   const auto to = static_cast<unsigned>(__cvta_generic_to_shared(shared));
-  const int read = wanted ? bytes : 0;
   if constexpr (bytes == 16) {
     asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(to), "l"(global),
                  "r"(read)

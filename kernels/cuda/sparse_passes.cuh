@@ -40,8 +40,8 @@ __device__ inline bool quad_is_running(const FactorShape& shape, const FitState*
 // Each gathered quad is two, where G is a 16-bit copy.
 __device__ inline void add_scaled(QuadPair<float>& sum, float weight, const Quad<float>& words) {
   const QuadPair<float> entries = widen(words);
-  add_scaled(sum.first, weight, entries.first);
-  add_scaled(sum.second, weight, entries.second);
+  add_scaled(sum.first, weight * grid_scale, entries.first);
+  add_scaled(sum.second, weight * grid_scale, entries.second);
 }
 
 template <class Sum, class T, class Rows>
@@ -356,8 +356,8 @@ __global__ void transpose_values(const std::int32_t* rows, const std::uint32_t* 
 template <class T>
 __global__ void scatter_values(PieceList<T> V, Index pitch, T* out) {
   const Team team = Team::in_grid(V, warp_lanes);
-  for (int i = team.lane; i < team.piece.length; i += warp_lanes) {
-    const Index position = team.piece.begin + i;
+  for (int i = team.lane; i < team.piece.length(); i += warp_lanes) {
+    const Index position = team.piece.begin() + i;
     out[team.piece.row * pitch + V.indices[position]] = V.values[position];
   }
 }

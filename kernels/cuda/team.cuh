@@ -14,7 +14,7 @@ namespace cunmf::gpu {
 
 inline constexpr int batch = 4;  // entries gathered at once; a team has at least as many lanes
 
-inline constexpr Piece no_piece{0, 0, -1, no_slot};
+inline constexpr Piece no_piece{0, -1, no_slot};
 
 struct Team {
   int lanes;
@@ -37,7 +37,7 @@ struct Team {
   // places[u] in G, or no_column past the end, and its value is in lane first + u.
   template <class T, class Rows, class Visit>
   __device__ void walk(const PieceList<T>& V, const Rows& G, Visit visit) const {
-    const int length = static_cast<int>(piece.length);
+    const int length = piece.length();
     int longest = length;
     for (int distance = lanes; distance < warp_lanes; distance *= 2) {
       longest = larger(longest, __shfl_xor_sync(all_lanes, longest, distance));
@@ -45,14 +45,13 @@ struct Team {
     longest = same_in_warp(longest);
     // A lane holds entries `own`, `own + lanes` and so on, and those before `skew` hold theirs a
     // load later.
-    const int skew = static_cast<int>(piece.begin) & (lanes - 1);
+    const int skew = static_cast<int>(piece.begin()) & (lanes - 1);
     const int own = lane - skew;
-    const std::int32_t* indices = V.indices + piece.begin;
-    const T* values = V.values + piece.begin;
     const auto read = [&](int entry) {
       const bool present = static_cast<unsigned>(entry) < static_cast<unsigned>(length);
-      return Entry<T>{present ? __ldcs(indices + entry) : no_column,
-                      present ? __ldcs(values + entry) : 0};
+      const Index position = piece.begin() + static_cast<unsigned>(entry);
+      return Entry<T>{present ? __ldcs(V.indices + position) : no_column,
+                      present ? __ldcs(V.values + position) : 0};
     };
     Entry<T> early = read(own);
     Entry<T> late = read(own + lanes);
@@ -155,7 +154,7 @@ class PanelRows {
       __syncthreads();
     }
     if (threadIdx.x < lanes) store_quad(own_quad(no_column), Quad<float>{});
-#pragma unroll 7
+#pragma unroll 4
     for (int i = static_cast<int>(threadIdx.x) / lanes; i < count; i += threads / lanes) {
       const int column = kind == PanelKind::ranges ? first_ + i : larger(table()[i], 0);
       store_quad(own_quad(-2 - i), load_quad(G.address(column)));

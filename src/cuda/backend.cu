@@ -30,9 +30,9 @@ class CudaBackend final : public Backend<T> {
       : context_(options, device_data), blas_(context_, options.allow_tf32), tuning_(tuning) {
     const CurrentGpu current(context_.gpu());
     check(current.status(), "choosing the GPU");
-    context_.overlap_launches(tuning.overlap_launches);
     // A build for other architectures is found out here, while the CPU can still be chosen.
-    load(copy_scaled<T>);
+    const int built_for = load(copy_scaled<T>).ptxVersion;
+    context_.set_features({built_for >= 80, built_for >= 90 && tuning.overlap_launches});
   }
 
   [[nodiscard]] std::string name() const override {
@@ -111,7 +111,7 @@ class CudaBackend final : public Backend<T> {
     const std::size_t always = blas_.workspace_bytes() + bytes_for<ValueSummary>(summary_blocks());
     if (!V.is_sparse()) return always + running;
     const MemoryNeed sparse = SparseOperand<T>::memory(context_, V, workload.both_sides, tuning_);
-    const std::size_t copy = bytes_for<T>(Operand<T>::dense_copy_length(V, workload, tuning_));
+    const std::size_t copy = bytes_for<T>(Operand<T>::dense_copy_length(context_, V, workload, tuning_));
     return always + sparse.kept + std::max(sparse.passing, copy + running);
   }
 

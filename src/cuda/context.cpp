@@ -256,6 +256,13 @@ std::size_t Context::available_bytes() const {
   return free + (uses_pool_ ? MemoryPool::of(gpu_).idle_bytes() : 0);
 }
 
+std::size_t Context::total_bytes() const {
+  std::size_t free = 0;
+  std::size_t total = 0;
+  check(cudaMemGetInfo(&free, &total), "asking how much memory there is");
+  return total;
+}
+
 std::size_t Context::free_bytes() const {
   const std::size_t bytes = available_bytes();
   const std::size_t step = std::max<std::size_t>(std::bit_floor(bytes) / 16, 1);

@@ -61,9 +61,15 @@ class Context {
   [[nodiscard]] int major_version() const { return major_version_; }
   // The most shared memory that a block may ask for.
   [[nodiscard]] std::size_t shared_bytes() const { return shared_bytes_; }
-  // Whether launch_early() lets a kernel start before the last has ended.
-  [[nodiscard]] bool overlaps_launches() const { return overlaps_launches_; }
-  void overlap_launches(bool wanted) { overlaps_launches_ = wanted && major_version_ >= 9; }
+  [[nodiscard]] std::size_t total_bytes() const;
+
+  // What kernels may use. A build for an older GPU has none of a newer one's instructions.
+  struct Features {
+    bool tensor_cores = false;
+    bool early_launches = false;
+  };
+  [[nodiscard]] const Features& features() const { return features_; }
+  void set_features(const Features& features) { features_ = features; }
 
   // Where work goes: the caller's stream, except while a loop is being recorded.
   [[nodiscard]] cudaStream_t stream() const { return stream_; }
@@ -106,7 +112,7 @@ class Context {
   int multiprocessors_;
   int major_version_;
   std::size_t shared_bytes_;
-  bool overlaps_launches_ = false;
+  Features features_;
   int host_threads_;
   bool uses_pool_;
   MemoryPool* pool_ = nullptr;  // from the first allocation on

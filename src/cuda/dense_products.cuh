@@ -71,7 +71,7 @@ class DenseProducts {
 
   // With TF32 allowed, cuBLAS makes one product where we make three.
   [[nodiscard]] bool uses_tensor_cores(int width) const {
-    return std::is_same_v<T, float> && context_.major_version() >= 8 && !blas_.allows_tf32() &&
+    return std::is_same_v<T, float> && context_.features().tensor_cores && !blas_.allows_tf32() &&
            width <= tuning_.tensor_columns;
   }
 
@@ -92,8 +92,7 @@ class DenseProducts {
     const bool by_rows = is_row_major(V);
     const DenseView<const float> lines = by_rows ? V : V.transposed();
     const Index pitch = lines.rows == 1 ? lines.cols : lines.row_stride;
-    const bool aligned = reinterpret_cast<std::uintptr_t>(V.data) % 16 == 0 && pitch % quad == 0 &&
-                         lines.cols % quad == 0;
+    const bool aligned = reinterpret_cast<std::uintptr_t>(V.data) % 16 == 0 && pitch % quad == 0;
     const Index depth = slice_depth(V.rows, V.cols, width);
     const auto slices = static_cast<int>(divide_up(V.cols, depth));
     float* sums = slices > 1 ? scratch : out;

@@ -73,16 +73,17 @@ void launch_early(const Context& context, void (*kernel)(Parameters...), const G
   overlap.val.programmaticStreamSerializationAllowed = 1;
   cudaLaunchConfig_t config = configure(context, grid);
   config.attrs = &overlap;
-  config.numAttrs = context.overlaps_launches() ? 1 : 0;
+  config.numAttrs = context.features().early_launches ? 1 : 0;
   check(cudaLaunchKernelEx(&config, kernel, arguments...), "launching a kernel");
 }
 
 // CUDA loads a kernel on first use, which may wait. This is for the kernels that an enqueued call
 // might be the first to use.
 template <class Kernel>
-void load(Kernel* kernel) {
+cudaFuncAttributes load(Kernel* kernel) {
   cudaFuncAttributes attributes{};
   check(cudaFuncGetAttributes(&attributes, kernel), "loading cunmf's kernels");
+  return attributes;
 }
 
 // Loads a kernel, and lets it have as much shared memory as the GPU gives. The setting is the whole

@@ -55,11 +55,11 @@ class Operand {
   static Extent largest_extent(Context& context, const MatrixView<T>& V, const Workload& workload,
                                const Tuning& tuning) {
     if (!V.is_sparse()) return {false, {V.rows, V.cols}};
-    const Scheduler scheduler(context, tuning, V.stored, SparseOperand<T>::is_float32);
+    const Scheduler scheduler(context, tuning, V.stored, SparseOperand<T>::is_float32, workload.shape.width);
     return {true,
             {V.rows, V.cols},
             {scheduler.most_pieces(V.rows, V.cols), scheduler.most_pieces(V.cols, V.rows)},
-            dense_copy_length(V, workload, tuning) > 0};
+            dense_copy_length(context, V, workload, tuning) > 0};
   }
 
   [[nodiscard]] Extent extent() const {
@@ -70,21 +70,24 @@ class Operand {
             dense_copy_ != nullptr};
   }
 
-  // Zero unless V is sparse, and dense enough that a dense product is faster than gathering.
-  static Index dense_copy_length(const MatrixView<T>& V, const Workload& workload,
-                                 const Tuning& tuning) {
+  // Zero unless V is sparse, a dense product is faster than gathering, and the copy is a small part
+  // of the GPU's memory.
+  static Index dense_copy_length(const Context& context, const MatrixView<T>& V,
+                                 const Workload& workload, const Tuning& tuning) {
     const double share = tuning.dense_share / (workload.shape.width > 64 ? 2 : 1);
     const bool gains = V.is_sparse() && workload.accumulation == Accumulation::product &&
                        workload.both_sides && V.stored >= tuning.dense_copy_entries &&
                        static_cast<double>(V.stored) >= share * static_cast<double>(V.rows * V.cols);
-    return gains ? V.rows * round_up(V.cols, quad) : 0;
+    const Index length = gains ? V.rows * round_up(V.cols, quad) : 0;
+    return length > 0 && 8 * bytes_for<T>(length) <= context.total_bytes() ? length : 0;
   }
 
-  // Makes or drops the dense copy. It takes no more than a third of the free memory.
+  // Suits a sparse V to the workload. A dense copy takes no more than half of the free memory.
   void reserve(const Workload& workload) {
-    const Index length = dense_copy_length(V_, workload, tuning_);
+    if (sparse_) sparse_->make_room(workload.shape.width, tuning_);
+    const Index length = dense_copy_length(context_, V_, workload, tuning_);
     if (length == 0) dense_copy_.reset();
-    if (length == 0 || dense_copy_ || 3 * bytes_for<T>(length) > context_.free_bytes()) return;
+    if (length == 0 || dense_copy_ || 2 * bytes_for<T>(length) > context_.free_bytes()) return;
     dense_copy_ = make_buffer<T>(context_, length);
     context_.clear(dense_copy_.get(), bytes_for<T>(length));
     sparse_->scatter(dense_copy_.get(), round_up(V_.cols, quad));

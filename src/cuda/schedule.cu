@@ -124,7 +124,7 @@ int panel_rows_for(const Context& context, const Tuning& tuning, Index stored) {
 
 // Short pieces keep a small matrix's longest row from holding up the GPU; long ones keep a large
 // matrix's partial sums few.
-Scheduler::Scheduler(Context& context, const Tuning& tuning, Index stored, bool is_float32)
+Scheduler::Scheduler(Context& context, const Tuning& tuning, Index stored, bool is_float32, int columns)
     : context_(context),
       tuning_(tuning),
       stored_(stored),
@@ -135,7 +135,15 @@ Scheduler::Scheduler(Context& context, const Tuning& tuning, Index stored, bool 
                         ? tuning.piece_length
                         : power_of_two(panel_rows_ > 0 ? stored / blocks_ / 512
                                                        : stored / context.multiprocessors() / 256,
-                                       32, 512)) {}
+                                       32, 512)) {
+  if (panel_rows_ == 0) return;
+  const double room = tuning.slots_share * static_cast<double>(context.total_bytes());
+  most_cuts_ = static_cast<Index>(room / sizeof(float) / std::max(columns, panel_columns));
+}
+
+bool Scheduler::is_too_fine(const Schedule& schedule) const {
+  return schedule.cuts > most_cuts_;
+}
 
 Schedule Scheduler::make(const Pattern& pattern, const Pattern* transposed) const {
   Cutting cutting{pattern.offsets, pattern.indices, pattern.rows, piece_length_, piece_length_};
@@ -145,14 +153,21 @@ Schedule Scheduler::make(const Pattern& pattern, const Pattern* transposed) cons
     return schedule;
   }
 
-  // Whole waves of blocks, each with an equal part of one range, where V's entries are spread evenly.
+  // Whole waves of blocks, each with an equal part of one range where V's entries are spread evenly.
+  // Where they are not, a single wave of whole ranges would wait for its slowest.
   Cutting divided = cutting;
   const Index fewest = divide_up(pattern.cols, panel_rows_);
-  const Index blocks = std::max(blocks_, round_up(fewest, context_.multiprocessors()));
+  const Index wave = context_.multiprocessors();
+  const Index blocks = std::max(blocks_, round_up(fewest < wave ? 2 * fewest : fewest, wave));
   divided.range_columns = divide_up(pattern.cols, blocks / (blocks / fewest));
   divided.ranges = divide_up(pattern.cols, divided.range_columns);
   divided.least_divided = tuning_.range_entries * divided.ranges;
   divided.undivided_length = std::min(piece_length_, tuning_.undivided_length);
+  const auto count_cuts = [&] {
+    return Sums(context_, pattern.rows, count_segments, divided).total - pattern.rows;
+  };
+  Index cuts = count_cuts();
+  for (; cuts > most_cuts_; cuts = count_cuts()) divided.least_divided *= 2;
   const Index by_ranges =
       divided.ranges >> (32 - range_shift) == 0
           ? Sums(context_, pattern.rows, count_savings, divided, piece_cost).total
@@ -173,6 +188,7 @@ Schedule Scheduler::make(const Pattern& pattern, const Pattern* transposed) cons
       has_ranges ? share_out(cut(context_, divided, schedule), blocks, divided.range_columns)
                  : share_out(cut(context_, cutting, schedule), blocks_, 0);
   schedule.panel_kind = kind;
+  schedule.cuts = has_ranges ? cuts : 0;
   schedule.counts.tasks = std::ssize(tasks);
   schedule.tasks = upload(context_, tasks.data(), std::ssize(tasks));
   if (!has_ranges) schedule.panel_columns = upload(context_, common.table.data(), panel_rows_);
@@ -188,7 +204,7 @@ PieceCounts Scheduler::most_pieces(Index rows, Index cols) const {
   if (panel_rows_ > 0) {
     const Index ranges = 2 * divide_up(cols, panel_rows_) + context_.multiprocessors();
     extra = stored_ / std::min(piece_length_, tuning_.undivided_length) +
-            std::min(stored_ / tuning_.range_entries, rows * ranges);
+            std::min({stored_ / tuning_.range_entries, rows * ranges, most_cuts_});
     tasks = blocks_ + 2 * ranges;
   }
   const Index split_rows = std::min(rows, extra);

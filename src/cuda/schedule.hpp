@@ -17,6 +17,7 @@ struct PieceCounts {
 
 struct Schedule {
   PieceCounts counts;
+  Index cuts = 0;  // where ranges meet
   Buffer<Piece> pieces;
   Buffer<SplitRow> splits;
   PanelKind panel_kind = PanelKind::none;
@@ -28,8 +29,12 @@ struct Schedule {
 // Makes schedules for matrices with this many stored entries.
 class Scheduler {
  public:
-  // Panels hold float32.
-  Scheduler(Context& context, const Tuning& tuning, Index stored, bool is_float32);
+  // Panels hold float32. The partial sums of `columns` columns get a share of the GPU's memory.
+  Scheduler(Context& context, const Tuning& tuning, Index stored, bool is_float32,
+            int columns = panel_columns);
+
+  // Whether a schedule for fewer columns has too many pieces for these.
+  [[nodiscard]] bool is_too_fine(const Schedule& schedule) const;
 
   // `transposed` tells which columns are common, and may be null. It blocks.
   [[nodiscard]] Schedule make(const Pattern& pattern, const Pattern* transposed) const;
@@ -45,6 +50,7 @@ class Scheduler {
   int panel_rows_;  // 0 for no panels
   Index blocks_;    // that share a pass with panels, unless there are more ranges
   int piece_length_;
+  Index most_cuts_ = 0;  // where ranges meet
 };
 
 }  // namespace cunmf::gpu

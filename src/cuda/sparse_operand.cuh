@@ -76,15 +76,15 @@ class SparseOperand {
     }
     rebind(V.values);
     const Scheduler scheduler(context, tuning, V.stored, is_float32);
-    schedules_[0] = scheduler.make(pattern(Side::w), transposes ? &pattern(Side::h) : nullptr);
-    if (transposes) schedules_[1] = scheduler.make(pattern(Side::h), &pattern(Side::w));
-    for (const Schedule& made : schedules_) {
-      if (made.panel_kind == PanelKind::none) continue;
-      for (const int lanes : {4, 8}) {
-        allow_shared_bytes(context, PanelKernels::of(made.panel_kind, lanes).product);
-        allow_shared_bytes(context, PanelKernels::of(made.panel_kind, lanes).entries);
-        allow_shared_bytes(context, PanelKernels::of(made.panel_kind, lanes).rounded);
-      }
+    make_schedule(scheduler, Side::w);
+    if (transposes) make_schedule(scheduler, Side::h);
+  }
+
+  // Cuts rows less often, if the partial sums of so many columns would take too much memory.
+  void make_room(int columns, const Tuning& tuning) {
+    const Scheduler scheduler(context_, tuning, given_.stored, is_float32, columns);
+    for (const Side side : {Side::w, Side::h}) {
+      if (scheduler.is_too_fine(schedule(side))) make_schedule(scheduler, side);
     }
   }
 
@@ -190,6 +190,20 @@ class SparseOperand {
   }
 
  private:
+  void make_schedule(const Scheduler& scheduler, Side side) {
+    Schedule& made = schedules_[static_cast<int>(side)];
+    made = {};
+    const Pattern& other = pattern(opposite(side));
+    made = scheduler.make(pattern(side), other.offsets != nullptr ? &other : nullptr);
+    if (made.panel_kind == PanelKind::none) return;
+    for (const int lanes : {4, 8}) {
+      const PanelKernels kernels = PanelKernels::of(made.panel_kind, lanes);
+      allow_shared_bytes(context_, kernels.product);
+      allow_shared_bytes(context_, kernels.entries);
+      allow_shared_bytes(context_, kernels.rounded);
+    }
+  }
+
   [[nodiscard]] const Pattern& pattern(Side side) const {
     return side == given_side_ ? given_ : transposed_.pattern;
   }
@@ -208,11 +222,12 @@ class SparseOperand {
             panel_bytes(schedule.panels.rows, quad * lanes)};
   }
 
-  // Where rows have many slots, a few lanes share each. More than four would split a warp's loads.
+  // Where rows have many slots, or the GPU has lanes to spare, a few lanes share each. More than four would split a warp's loads.
   void join(Side side, const FactorShape& shape, const FitState* states, RowSums<T> sums) {
     const Index count = counts(side).split_rows;
     if (count == 0) return;
-    const int lanes = power_of_two(counts(side).slots / count / 2, 1, 4);
+    const Index idle = stride_grid(context_, INT64_MAX).warps() * warp_lanes / count / quads_in(shape.width);
+    const int lanes = power_of_two(std::max(counts(side).slots / count / 2, idle), 1, 4);
     launch_early(context_, join_pieces<T>, grid_for(count * quads_in(shape.width) * lanes),
                  schedule(side).splits.get(), count, lanes, shape, states, sums);
   }

@@ -21,7 +21,9 @@ struct Tuning {
   // and where they would spare L2 this share of the gathers.
   double panel_share = 0.2;
   // A row is divided among the ranges of columns if it has this many entries for each.
-  Index range_entries = 6;
+  Index range_entries = 5;
+  // Fewer are divided if their partial sums would take more than this share of the GPU's memory.
+  double slots_share = 1.0 / 16;
   // Other rows' pieces are then no longer than this, so that each gathers from nearby ranges.
   int undivided_length = 128;
   // The most blocks that a multiprocessor takes in turn, unless there are more ranges.

@@ -75,19 +75,22 @@ CUNMF_PORTABLE float checkerboard_entry(Index row, Index col) {
   return static_cast<float>((1 + row % 7) * (1 + col % 5));
 }
 
-// Even rows hold the even columns, and odd rows the odd ones, so the rank is two.
+// Even rows hold one set of columns and odd rows another, so the rank is two. The other columns are
+// empty, so that V is too thin for a dense copy.
+constexpr Index column_step = 12;
+
 __global__ void make_checkerboard(Index rows, Index each, Index* offsets, std::int32_t* indices,
                                   float* values) {
   for_each_entry(rows, each, [&](Index row, Index i) {
     if (i == 0) offsets[row + 1] = (row + 1) * each;
-    indices[row * each + i] = static_cast<std::int32_t>(2 * i + row % 2);
-    values[row * each + i] = checkerboard_entry(row, 2 * i + row % 2);
+    indices[row * each + i] = static_cast<std::int32_t>(column_step * i + row % 2);
+    values[row * each + i] = checkerboard_entry(row, column_step * i + row % 2);
   });
 }
 
 // From a start with the right zeros, one multiplicative iteration is exact.
 void expect_exact_fit(Context& context, Index rows, Index each) {
-  const Index cols = 2 * each;
+  const Index cols = column_step * each;
   const auto offsets = make_buffer<Index>(context, rows + 1);
   const auto indices = make_buffer<std::int32_t>(context, rows * each);
   const auto values = make_buffer<float>(context, rows * each);
@@ -104,7 +107,7 @@ void expect_exact_fit(Context& context, Index rows, Index each) {
       fit(V.on_device(), 2, {.solver = Solver::mu, .max_iterations = 1}, {W.view(), H.view()});
   EXPECT_LT(result.relative_error, 1e-4);
   const Index row = rows - 1;
-  const Index col = cols - 2 + row % 2;
+  const Index col = cols - column_step + row % 2;
   EXPECT_NEAR(result.W(row, row % 2) * result.H(row % 2, col), checkerboard_entry(row, col), 1e-3);
 }
 

@@ -52,6 +52,13 @@ const Method methods[] = {
 
 const Tuning shrunk{.piece_length = 9, .tile_entries = 40, .fused_rank = 0, .shared_bytes = 0};
 
+// Room for few partial sums, so that on the simulated device a wide workload has V cut again.
+const Tuning short_of_slots = [] {
+  Tuning tuning = with_small_ranges;
+  tuning.slots_share = 1e-6;
+  return tuning;
+}();
+
 struct Setting {
   Storage storage;
   Index rows, cols;
@@ -73,6 +80,7 @@ const Setting settings[] = {
     {Storage::csc, 75, 43, 32, 1, with_few_commonest},
     {Storage::csr, 43, 75, 10, 1, with_few_commonest},
     {Storage::csc, 43, 29, 7, 1, with_dense_copy},
+    {Storage::csr, 43, 75, 20, 3, short_of_slots},
 };
 
 // V and two factors on one back end.
@@ -329,6 +337,17 @@ TYPED_TEST(Seam, ProductsAgreeWithTheReferenceOnHopper) {
   }
 }
 
+#ifdef CUNMF_SIMULATED
+// The driver compiles such a build's PTX, which has none of the card's newer instructions.
+TYPED_TEST(Seam, ABuildForAnOlderGpuRunsOnHopper) {
+  simulated::Card card = simulated::hopper_card(1);
+  card.ptx_version = 75;
+  const simulated::UseCard chosen(card);
+  this->expect_same(take_steps(this->on_gpu(settings[5], methods[0]), methods[0], Side::w),
+                    take_steps(this->on_reference(settings[5], methods[0]), methods[0], Side::w));
+}
+#endif
+
 TYPED_TEST(Seam, HalfStepsAgreeWithTheReference) {
   for (const Method& method : methods) {
     for (Setting setting : settings) {
@@ -375,8 +394,8 @@ TEST_F(Rounding, KeepsFactorsOnTheGridAndGathersTheirCopy) {
       return rig.read(factor, k, k);
     };
     const std::vector<float> rounded = take_step(gpu, Side::h);
-    EXPECT_LE(relative_difference(rounded, take_step(exact, Side::h)), 0x1p-8);
-    for (const float entry : rounded) ASSERT_EQ(std::bit_cast<std::uint32_t>(entry) % 0x8000, 0U);
+    EXPECT_LE(relative_difference(rounded, take_step(exact, Side::h)), 0x1p-10);
+    for (const float entry : rounded) ASSERT_EQ(std::bit_cast<std::uint32_t>(entry) % 0x2000, 0U);
 
     const std::vector<double> wide(rounded.begin(), rounded.end());
     exact.backend->copy_matrix(exact.factors[1].columns(0, k), dense(wide.data(), setting.cols, k), 1);
@@ -388,10 +407,13 @@ TEST_F(Rounding, KeepsFactorsOnTheGridAndGathersTheirCopy) {
 
 // CUDA ends a recording when any thread waits for the whole GPU.
 TYPED_TEST(Seam, ALoopIsRecordedOnceUnlessAnotherThreadSpoilsThat) {
-  for (const Setting& setting : {settings[0], settings[7]}) {
+  const std::pair<Setting, Method> loops[] = {{settings[0], methods[0]}, {settings[5], methods[7]},
+                                              {settings[7], methods[0]}, {settings[8], methods[0]}};
+  for (const auto& loop_of : loops) {
+    const Setting& setting = loop_of.first;
     std::vector<TypeParam> results[2];
     for (const bool spoiled : {false, true}) {
-      auto rig = this->on_gpu(setting, methods[0]);
+      auto rig = this->on_gpu(setting, loop_of.second);
       int calls = 0;
       const Loop loop = rig.backend->make_loop([&] {
         rig.backend->half_step(rig.step(Side::h, Rule::multiplicative));
@@ -400,7 +422,7 @@ TYPED_TEST(Seam, ALoopIsRecordedOnceUnlessAnotherThreadSpoilsThat) {
       });
       loop(2);
       EXPECT_EQ(calls, spoiled ? 3 : 1);
-      results[spoiled ? 1 : 0] = rig.read(rig.factors[0], setting.k, setting.k);
+      results[spoiled ? 1 : 0] = rig.read(rig.factors[0], setting.k, rig.work.shape.stride);
     }
     EXPECT_EQ(relative_difference(results[1], results[0]), 0);
   }

@@ -132,9 +132,9 @@ TEST_F(Builtins, AnAsynchronousCopyLandsWhenItsGroupIsWaitedFor) {
   const Kernel kernel = [](float* data) {
     auto* shared = shared_array<float>();
     shared[4] = 1;
-    copy_async<16>(shared, data, true);
+    copy_async<16>(shared, data, 16);
     commit_copies();
-    copy_async<4>(shared + 4, nullptr, false);
+    copy_async<4>(shared + 4, nullptr, 0);
     commit_copies();
     wait_for_copies<1>();
     data[0] = shared[3];
@@ -147,7 +147,7 @@ TEST_F(Builtins, AnAsynchronousCopyLandsWhenItsGroupIsWaitedFor) {
   EXPECT_TRUE(std::isnan(got[1]));
   EXPECT_EQ(got[2], 0);
   EXPECT_PRED2(mentions, objection([](float* data) {
-                 copy_async<16>(shared_array<float>(), data + 1, true);
+                 copy_async<16>(shared_array<float>(), data + 1, 16);
                }),
                "misaligned");
 }

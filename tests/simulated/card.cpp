@@ -54,6 +54,10 @@ UseCard::~UseCard() {
   chosen_card() = before_;
 }
 
+int ptx_version() {
+  return card().ptx_version;
+}
+
 std::size_t shared_bytes_allowed(const void* kernel) {
   const auto held = lock();
   const auto asked = shared_bytes_asked.find({kernel, current_device()});

@@ -21,6 +21,7 @@ struct Card {
   int on_chip_bytes;                   // a multiprocessor's L1 and shared memory together
   std::array<int, 10> carve_outs_kib;  // the sizes that shared memory's part of that can have
   int l2_bytes;
+  int ptx_version = 10 * major + minor;  // what the kernels were compiled for
 };
 
 // Turing with one multiprocessor, so that small inputs already go round the grid-stride loops.

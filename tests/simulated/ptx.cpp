@@ -28,7 +28,7 @@ float toward_zero(double sum) {
 }
 
 void demand_ampere() {
-  if (running_launch().card.major < 8) trap("TF32 or an asynchronous copy on a card below 8.0");
+  if (running_launch().card.ptx_version < 80) trap("TF32 or an asynchronous copy on a card below 8.0");
 }
 
 void multiply_for_warp(const std::uint64_t* posted) {
@@ -58,16 +58,17 @@ void multiply_for_warp(const std::uint64_t* posted) {
 
 }  // namespace
 
-void start_copy(void* shared, const void* global, unsigned bytes, bool wanted) {
+void start_copy(void* shared, const void* global, unsigned bytes, unsigned read) {
+  if (read > bytes) trap("an asynchronous copy that reads more than it writes");
   demand_ampere();
   check_alignment(shared, bytes);
   if (!is_shared_memory(shared, bytes)) trap("an asynchronous copy to outside shared memory");
   ThreadState& thread = running_thread();
   AsyncCopy copy{shared, {}, bytes, thread.committed_groups};
-  if (wanted) {
+  if (read > 0) {
     check_alignment(global, bytes);
-    report(global, bytes, bytes == 16 ? Operation::read_past_l1 : Operation::read);
-    std::memcpy(copy.data.data(), global, bytes);
+    report(global, read, bytes == 16 ? Operation::read_past_l1 : Operation::read);
+    std::memcpy(copy.data.data(), global, read);
   }
   report(shared, bytes, Operation::write);
   std::memset(shared, poison, bytes);

@@ -146,7 +146,7 @@ TEST_F(WatchedKernels, OrderPassesAlongAChainOfTickets) {
 
 template <bool waits_first>
 void stage(float* data) {
-  copy_async<4>(shared_array<float>() + threadIdx.x, data + threadIdx.x, true);
+  copy_async<4>(shared_array<float>() + threadIdx.x, data + threadIdx.x, 4);
   commit_copies();
   if (waits_first) wait_for_copies<0>();
   __syncthreads();
@@ -227,7 +227,7 @@ TEST_F(WatchedKernels, HintsAndFencesChangeWhatL1Keeps) {
   };
   EXPECT_EQ(traffic_of(fenced).sectors_read, 2);
   const Kernel staged = [](float* data) {
-    for (int i = 0; i < 2; ++i) copy_async<16>(shared_array<float>() + 4 * i, data, true);
+    for (int i = 0; i < 2; ++i) copy_async<16>(shared_array<float>() + 4 * i, data, 16);
   };
   EXPECT_EQ(traffic_of(staged, {.threads = 1}).sectors_read, 2);
 }

@@ -23,6 +23,7 @@
 
 namespace simulated {
 
+int ptx_version();
 void load_kernel(const void* kernel);
 cudaError_t allow_shared_bytes(const void* kernel, int bytes);
 
@@ -43,7 +44,8 @@ const void* address_in(const Argument& argument) {
 }  // namespace simulated
 
 template <class Kernel>
-cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* /*attributes*/, Kernel* kernel) {
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, Kernel* kernel) {
+  attributes->ptxVersion = simulated::ptx_version();
   simulated::load_kernel(reinterpret_cast<const void*>(kernel));
   return cudaSuccess;
 }

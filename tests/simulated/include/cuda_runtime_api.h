@@ -72,7 +72,9 @@ struct cudaDeviceProp {
   std::size_t totalGlobalMem;
 };
 
-struct cudaFuncAttributes {};
+struct cudaFuncAttributes {
+  int ptxVersion;
+};
 
 struct dim3 {
   unsigned x, y, z;

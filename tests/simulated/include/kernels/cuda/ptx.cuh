@@ -7,7 +7,7 @@
 
 namespace simulated {
 
-void start_copy(void* shared, const void* global, unsigned bytes, bool wanted);
+void start_copy(void* shared, const void* global, unsigned bytes, unsigned read);
 void finish_copies(unsigned pending_groups);
 
 }  // namespace simulated
@@ -20,9 +20,9 @@ void multiply_tf32(float (&c)[4], const std::uint32_t (&a)[4], const std::uint32
 
 // cp.async. The destination holds poison until this thread has waited for the copy's group.
 template <int bytes>
-SIMULATED_INSTRUCTION void copy_async(void* shared, const void* global, bool wanted) {
+SIMULATED_INSTRUCTION void copy_async(void* shared, const void* global, unsigned read) {
   static_assert(bytes == 4 || bytes == 16);
-  simulated::start_copy(shared, global, bytes, wanted);
+  simulated::start_copy(shared, global, bytes, read);
 }
 
 void commit_copies();
