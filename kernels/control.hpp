@@ -23,8 +23,8 @@ struct FitState {
   int calm_iterations = 0;  // in a row, with progress under the tolerance
   bool rebalance = false;   // Control::balance is to be applied to the factors
   bool by_rows = false;  // `iterations` counts passes of a row-by-row solve, which keep no history
-  bool rounds = false;       // the next iteration rounds both factors to 16 bits
-  bool is_rounded = false;   // the last one did, and the back end's 16-bit copies are current
+  bool rounds = false;   // the next iteration rounds both factors to 16 bits
+  bool is_rounded = false;  // the last one did, and the back end's 16-bit copies are current
   Index iterations = 0;
   double loss = 0;
   double objective = 0;

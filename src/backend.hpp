@@ -44,7 +44,7 @@ struct Workload {
   bool both_sides = true;  // false: only Side::w, apart from Rule::moments
   bool in_phases = false;  // H's steps come as Phase::accumulate and Phase::apply, never in a Loop
   bool by_coordinates = false;  // its own steps are all Rule::coordinate
-  bool may_round = false;       // they are extrapolated, for one fit, and need not be exact at first
+  bool may_round = false;  // they are extrapolated, for one fit, and need not be exact at first
 };
 
 // Float64 sums over a sparse V's stored entries, with y the entry of WH.

@@ -34,7 +34,7 @@ double median(std::vector<double> values) {
 const std::map<std::string, std::string> real_files{{"orl", "orl/faces.npy"},
                                                     {"jasper", "jasper/pixels.npy"},
                                                     {"kos", "kos/docword.kos.txt.gz"},
-{"pbmc", "pbmc/counts.npz"},
+                                                    {"pbmc", "pbmc/counts.npz"},
                                                     {"real-20news", "20news/counts.mtx.gz"}};
 
 struct LeftOut : std::runtime_error {

@@ -168,7 +168,8 @@ void add_rounding(const std::string& matrix_name, int k, int seeds) {
     for (int run = 0; run < 2 * seeds; ++run) {
       const std::string label = run % 2 == 0 ? "rounded_" : "exact_";
       const Tuning tuning{.panel_reuse = 0, .least_rounded_rank = run % 2 == 0 ? 0 : INT_MAX};
-      const Options options{.seed = static_cast<std::uint64_t>(run / 2), .stream = context().stream()};
+      const Options options{.seed = static_cast<std::uint64_t>(run / 2),
+                            .stream = context().stream()};
       const auto backend = make_backend<float>(options, V.values, tuning);
       Ranks alone(options);
       Ticker ticker(options);
@@ -178,7 +179,8 @@ void add_rounding(const std::string& matrix_name, int k, int seeds) {
       state.counters[label + "iterations"] += static_cast<double>(report.iterations) / seeds;
       state.counters[label + "explained"] += (1 - std::pow(report.relative_error, 2)) / seeds;
     }
-    if (!(std::abs(state.counters["rounded_explained"] / state.counters["exact_explained"] - 1) < 1e-3)) {
+    if (!(std::abs(state.counters["rounded_explained"] / state.counters["exact_explained"] - 1) <
+          1e-3)) {
       throw Error("16-bit gathers changed the share of V that is explained");
     }
     set_time(state, state.counters["rounded_ms"] * 1e-3);
@@ -242,7 +244,8 @@ void add_thresholds() {
       add_sweep(threshold, "nytimes", part, 32);
     }
   }
-  for (const Threshold& threshold : {ranges, undivided}) add_sweep(threshold, "nytimes", product_h, 32);
+  for (const Threshold& threshold : {ranges, undivided})
+    add_sweep(threshold, "nytimes", product_h, 32);
   for (const Part& part : {kl_w, kl_h}) add_sweep(kinds, "nytimes", part, 32);
   add_sweep(overlap, "nytimes", mu_both, 32);
   for (const int k : {32, 64}) add_sweep(fused, "nytimes", hals_w, k);
@@ -257,7 +260,8 @@ void add_thresholds() {
     add_sweep(vary("dense_waves", &Tuning::dense_waves, {3, 12, 48}), "dense", mu_both, k);
   }
   for (const Part& part : {product_w, product_h}) add_sweep(kinds, "pubmed", part, 32);
-  for (const Threshold& threshold : {ranges, undivided}) add_sweep(threshold, "pubmed", product_h, 32);
+  for (const Threshold& threshold : {ranges, undivided})
+    add_sweep(threshold, "pubmed", product_h, 32);
 }
 
 }  // namespace cunmf::gpu::bench

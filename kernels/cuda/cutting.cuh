@@ -97,8 +97,9 @@ __device__ inline std::uint32_t key_of(const Cutting& cutting, const Piece& piec
   if (cutting.range_columns == 0) {
     return length == cutting.piece_length ? cutting.indices[piece.begin()] : UINT32_MAX - length;
   }
-  const Index range = length > 0 ? cutting.indices[piece.begin() + length / 2] / cutting.range_columns
-                                 : piece.row % cutting.ranges;
+  const Index range = length > 0
+                          ? cutting.indices[piece.begin() + length / 2] / cutting.range_columns
+                          : piece.row % cutting.ranges;
   return range << range_shift | ((cutting.divides(piece.row) ? 0xffff : 0x7fff) - length);
 }
 
@@ -118,8 +119,9 @@ static __global__ void cut_pieces(Cutting cutting, const Segment* segments, Inde
       const auto i = static_cast<int>(position - row - before.extra_pieces);
       if (in_row > 1 && i == 0) splits[before.split_rows] = {row, first_slot, in_row};
       const Index skipped = (position - first_piece[s]) * most;
-      const Piece piece{Piece::span_of(segment.begin + skipped, smaller(segment.length - skipped, most)), row,
-                        in_row > 1 ? first_slot + i : no_slot};
+      const Piece piece{
+          Piece::span_of(segment.begin + skipped, smaller(segment.length - skipped, most)), row,
+          in_row > 1 ? first_slot + i : no_slot};
       pieces[position] = piece;
       keys[position] = key_of(cutting, piece);
       order[position] = position;

@@ -53,7 +53,8 @@ __device__ void copy_tile(float* tile, const float* from, Index pitch, Index lin
   constexpr int down = dense_threads / across;
   const int at = static_cast<int>(threadIdx.x) % across * run;
   const int first = static_cast<int>(threadIdx.x) / across;
-  const int wanted_lines = at < length_left ? static_cast<int>(smaller(lines_left, Index{lines})) : 0;
+  const int wanted_lines =
+      at < length_left ? static_cast<int>(smaller(lines_left, Index{lines})) : 0;
   const auto bytes = static_cast<int>(smaller(length_left - at, Index{run}) * sizeof(float));
   const float* source = from + first * pitch + at;
 #pragma unroll
@@ -62,7 +63,7 @@ __device__ void copy_tile(float* tile, const float* from, Index pitch, Index lin
     if (down > lines && line >= lines) break;
     const bool wanted = line < wanted_lines;
     copy_async<run * sizeof(float)>(tile + line * tile_pitch + at, wanted ? source : from,
- wanted ? bytes : 0);
+                                    wanted ? bytes : 0);
     source += down * pitch;
   }
 }
@@ -170,13 +171,15 @@ __global__ void __launch_bounds__(dense_threads, columns < 64 ? 3 : 2)
   float* out = product.out + blockIdx.y * product.rows * product.width;
 #pragma unroll
   for (int i = 0; i < 4; ++i) {
-    const Index row = first_row + threadIdx.x / warp_lanes * warp_lanes + 8 * i + lane_in_warp() / 4;
+    const Index row =
+        first_row + threadIdx.x / warp_lanes * warp_lanes + 8 * i + lane_in_warp() / 4;
 #pragma unroll
     for (int n = 0; n < columns / 8; ++n) {
       const int column = first_column + 8 * n + lane_in_warp() % 4 * 2;
       if (row >= product.rows || column >= product.width) continue;
       const float* pair = sums[i / 2][n] + i % 2 * 2;
-      *reinterpret_cast<float2*>(out + row * product.width + column) = make_float2(pair[0], pair[1]);
+      *reinterpret_cast<float2*>(out + row * product.width + column) =
+          make_float2(pair[0], pair[1]);
     }
   }
 }
@@ -187,7 +190,8 @@ __global__ void add_summands(Summands<T> B, Index quads, T* out) {
   for (Index i = thread_in_grid(); i < quads; i += threads_in_grid()) {
     Quad<T> sum{};
 #pragma unroll 8
-    for (int s = 0; s < B.count; ++s) add_scaled(sum, T{1}, load_quad(B.data + s * B.step + quad * i));
+    for (int s = 0; s < B.count; ++s)
+      add_scaled(sum, T{1}, load_quad(B.data + s * B.step + quad * i));
     store_quad(out + quad * i, sum);
   }
 }

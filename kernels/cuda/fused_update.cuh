@@ -13,7 +13,7 @@
 namespace cunmf::gpu {
 
 inline constexpr int fused_threads = 256;
-inline constexpr int most_fused_rank = 64;  // a thread for each 4 × 4 tile of the Gram matrix
+inline constexpr int most_fused_rank = 64;   // a thread for each 4 × 4 tile of the Gram matrix
 inline constexpr int most_fused_tiles = 32;  // a block sums their moments in the working precision
 
 // The running moments of a block's rows. Each thread has one tile of the Gram matrix, or of its
@@ -235,9 +235,8 @@ __global__ void __launch_bounds__(fused_threads, sizeof(T) == 4 ? 2 : 1)
   if (rows == 0) __syncthreads();  // otherwise the last tile ended with one
   const Index length = totals_length(step.shape);
   double* totals = block_totals + (Index{fit} * gridDim.x + blockIdx.x) * length;
-  sums[total_fitted] =
-      moments.save(totals,
-                   step.fixed_totals != nullptr ? step.fixed_totals + fit * length : nullptr);
+  sums[total_fitted] = moments.save(
+      totals, step.fixed_totals != nullptr ? step.fixed_totals + fit * length : nullptr);
   add_scalars_of_block(sums, reinterpret_cast<double*>(prepared.data), totals);
 }
 

@@ -1,7 +1,8 @@
 // Float32 factors on a 16-bit grid: six bits of exponent and ten of mantissa, and no sign.
 //
 // Its normal numbers run from 2^-37 to 2^26, and the solver's scaling and rebalancing keep factors
-// well inside that. An entry beyond it is clamped, which the exact iterations that follow make good.
+// well inside that. An entry beyond it is clamped, which the exact iterations that follow make
+// good.
 #pragma once
 
 #include "kernels/cuda/warp.cuh"

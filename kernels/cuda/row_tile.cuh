@@ -94,7 +94,8 @@ struct TileRows {
     const unsigned count = held * quads;
 #pragma unroll 1
     for (unsigned begin = threadIdx.x; begin < count; begin += together * blockDim.x) {
-      decltype(load(0, 0)) loaded[together] = {};  // or ptxas keeps them live all through the kernel
+      decltype(load(0,
+                    0)) loaded[together] = {};  // or ptxas keeps them live all through the kernel
 #pragma unroll
       for (int u = 0; u < together; ++u) {
         const unsigned i = begin + u * blockDim.x;

@@ -4,6 +4,8 @@
 // kernel, with a team for each piece, and one whose blocks each keep a panel and take many pieces.
 #pragma once
 
+#include <type_traits>
+
 #include "kernels/cuda/loss_terms.cuh"
 #include "kernels/cuda/rounding.cuh"
 #include "kernels/cuda/team.cuh"
@@ -53,12 +55,18 @@ __device__ Sum multiply_piece(const Team& team, const PieceList<T>& V, const Row
 #pragma unroll
     for (int u = 0; u < batch; ++u) add_scaled(sum, team.from_lane(value, first + u), rows[u]);
   });
+  if constexpr (std::is_same_v<Sum, Quad<T>>) {
+    team.add_halves(sum);
+  } else {
+    team.add_halves(sum.first);
+    team.add_halves(sum.second);
+  }
   return sum;
 }
 
 // V·G. The columns of fits that have stopped may be left out, and their sums are then unspecified.
 // Without the bounds, ptxas saves registers by waiting for two gathers before it starts the others.
-// Grid: (pieces × lanes, width / (4 × lanes)).
+// Grid: (pieces × team, width / (4 × lanes)).
 template <class T>
 __global__ void __launch_bounds__(block_threads, 1)
     sparse_product(PieceList<T> V, const T* G, FactorShape shape, const FitState* states, int lanes,
@@ -71,7 +79,7 @@ __global__ void __launch_bounds__(block_threads, 1)
   if (__any_sync(all_lanes, wanted)) {
     sum = multiply_piece<Quad<T>>(team, V, PlainRows<T>{G + j, shape.width, wanted});
   }
-  if (team.has_piece() && j < shape.width) store_quad(out.of(team.piece, shape.width) + j, sum);
+  if (team.writes() && j < shape.width) store_quad(out.of(team.piece, shape.width) + j, sum);
 }
 
 // It leaves the product to the next kernel while G has a 16-bit copy.
@@ -85,11 +93,11 @@ __global__ void __launch_bounds__(product_threads, 1)
   const bool inside = j < shape.width;
   if (!__any_sync(all_lanes, inside && quad_is_running(shape, states, j))) return;
   const PanelTask task = panels.tasks[blockIdx.x];
-  const PanelRows<kind, lanes, product_threads> rows({G + smaller(j, shape.width - quad), shape.width, true}, panels,
-                                    task);
+  const PanelRows<kind, lanes, product_threads> rows(
+      {G + smaller(j, shape.width - quad), shape.width, true}, panels, task);
   for_each_team<lanes, product_threads>(V.pieces, task, [&](const Team& team) {
     const Quad<float> sum = multiply_piece<Quad<float>>(team, V, rows);
-    if (team.has_piece() && inside) store_quad(out.of(team.piece, shape.width) + j, sum);
+    if (team.writes() && inside) store_quad(out.of(team.piece, shape.width) + j, sum);
   });
 }
 
@@ -106,9 +114,12 @@ __global__ void __launch_bounds__(rounded_threads, 1)
   for_each_team<lanes, rounded_threads>(V.pieces, task, [&](const Team& team) {
     const auto sums = multiply_piece<QuadPair<float>>(team, V, rows);
     if (!team.has_piece()) return;
-    float* to = out.of(team.piece, width);
-    if (2 * word < width) store_quad(to + 2 * word, sums.first);
-    if (2 * word + quad < width) store_quad(to + 2 * word + quad, sums.second);
+    // A team with two halves writes whole sectors at once.
+    float* to = out.of(team.piece, width) + 2 * word;
+    for (int half = team.member() / lanes; half < 2; half += team.size / lanes) {
+      if (2 * word + quad * half >= width) break;
+      store_quad(to + quad * half, half == 0 ? Quad<float>{sums.first} : Quad<float>{sums.second});
+    }
   });
 }
 
@@ -158,7 +169,7 @@ class RowModel {
   __device__ void add(Accumulator& sum, T weight, const int (&places)[batch]) const {
     T weights[batch];
 #pragma unroll
-    for (int u = 0; u < batch; ++u) weights[u] = team_.from_lane(weight, u);
+    for (int u = 0; u < batch; ++u) weights[u] = __shfl_sync(all_lanes, weight, u, team_.lanes);
     add_batch(sum.held, weights, held_g_);
     for_further_quads(places, [&](int j, const Quad<T>(&rows)[batch]) {
       Quad<T> further = load_quad(sum.out + j);
@@ -167,8 +178,9 @@ class RowModel {
     });
   }
 
-  __device__ void end(const Accumulator& sum) const {
-    if (extent_ > 0) store_quad(sum.out, sum.held);
+  __device__ void end(Accumulator& sum) const {
+    team_.add_halves(sum.held);
+    if (extent_ > 0 && team_.writes()) store_quad(sum.out, sum.held);
   }
 
   // Whether the entry whose model this lane holds is one of the piece's.
@@ -259,7 +271,7 @@ __device__ void save_divergence(const EntriesPass<T>& pass, double divergence) {
   if (lane_in_warp() == 0) pass.divergence_parts[warp] = divergence;
 }
 
-// The sums of a fit that has stopped are left as they are. Grid: (pieces × lanes, fits).
+// The sums of a fit that has stopped are left as they are. Grid: (pieces × team, fits).
 template <class T, bool has_denominator, bool wide>
 __global__ void sparse_entries(EntriesPass<T> pass, int lanes) {
   take_turn();
@@ -277,7 +289,8 @@ __global__ void __launch_bounds__(entries_threads, 1)
   const int fit = blockIdx.y;
   if (!is_running(pass.states, fit)) return;
   const PanelTask task = panels.tasks[blockIdx.x];
-  const PanelRows<kind, lanes, entries_threads> G(rows_of_fit(pass.G, pass.shape, fit, lanes), panels, task);
+  const PanelRows<kind, lanes, entries_threads> G(rows_of_fit(pass.G, pass.shape, fit, lanes),
+                                                  panels, task);
   const Loss<float> loss = pass.loss.with_floors();
   double divergence = 0;
   for_each_team<lanes, entries_threads>(pass.V.pieces, task, [&](const Team& team) {
@@ -286,7 +299,7 @@ __global__ void __launch_bounds__(entries_threads, 1)
   save_divergence(pass, divergence);
 }
 
-// Each warp's sum of (v - y)², then each warp's sum of y², all in float64. Grid: pieces × lanes.
+// Each warp's sum of (v - y)², then each warp's sum of y², all in float64. Grid: pieces × team.
 template <class T>
 __global__ void sparse_residual(PieceList<T> V, const T* F, const T* G, FactorShape shape,
                                 int lanes, double* parts) {
@@ -344,8 +357,8 @@ __global__ void join_pieces(const SplitRow* splits, Index count, int lanes, Fact
 
 // The transpose's entry i is entry places[i] of V's row rows[i].
 template <class T>
-__global__ void transpose_values(const std::int32_t* rows, const std::uint32_t* places, Index stored,
-                                 const Index* offsets, const T* values, T* out) {
+__global__ void transpose_values(const std::int32_t* rows, const std::uint32_t* places,
+                                 Index stored, const Index* offsets, const T* values, T* out) {
 #pragma unroll 4
   for (Index i = thread_in_grid(); i < stored; i += threads_in_grid()) {
     out[i] = values[offsets[rows[i]] + places[i]];

@@ -1,9 +1,10 @@
 // How lanes walk a piece of a sparse row, and gather a row of G for each stored entry.
 //
-// A team of 4 to 32 lanes takes one piece. Each lane holds a quad of the result and gathers 16
-// bytes at a time, four gathers in flight. The team reads its entries with aligned loads, ahead of
-// their use, and hands them round by shuffles. Pieces come sorted by length, so the teams of a warp
-// finish together. V is read with the streaming hint, to leave the caches to G.
+// A team of 8 to 32 lanes takes one piece. Each lane holds a quad of the result and gathers 16
+// bytes at a time, four gathers in flight. The team reads whole sectors of its entries, ahead of
+// their use, and hands them round by shuffles. Where four lanes span a row of G, each half of the
+// team takes half of the entries. Pieces come sorted by length, so the teams of a warp finish
+// together. V is read with the streaming hint, to leave the caches to G.
 #pragma once
 
 #include "kernels/cuda/panel.hpp"
@@ -12,23 +13,43 @@
 
 namespace cunmf::gpu {
 
-inline constexpr int batch = 4;  // entries gathered at once; a team has at least as many lanes
+inline constexpr int batch = 4;  // entries gathered at once; a row of G has at least as many lanes
 
 inline constexpr Piece no_piece{0, -1, no_slot};
 
+CUNMF_PORTABLE constexpr int team_size(int row_lanes) {
+  return row_lanes < 8 ? 8 : row_lanes;
+}
+
 struct Team {
-  int lanes;
-  int lane;
+  int lanes;  // that span a row of G
+  int size;
+  int lane;  // among those that span the row
   Piece piece;
 
-  __device__ Team(const Piece& own, int team_lanes)
-      : lanes(team_lanes), lane(lane_in_warp() & (team_lanes - 1)), piece(own) {}
+  __device__ Team(const Piece& own, int row_lanes)
+      : lanes(row_lanes),
+        size(team_size(row_lanes)),
+        lane(lane_in_warp() & (row_lanes - 1)),
+        piece(own) {}
 
   // For a grid with a team for each piece.
   template <class T>
   static __device__ Team in_grid(const PieceList<T>& V, int lanes) {
-    const Index index = thread_in_grid() >> (__ffs(lanes) - 1);
+    const Index index = thread_in_grid() >> (__ffs(team_size(lanes)) - 1);
     return {index < V.count ? V.pieces[index] : Piece{no_piece}, lanes};
+  }
+
+  [[nodiscard]] __device__ int member() const { return lane_in_warp() & (size - 1); }
+  // Whether this lane is one of those that write the piece's sums.
+  [[nodiscard]] __device__ bool writes() const { return has_piece() && member() == lane; }
+
+  // Gives both halves of a team the sum of theirs. Called by the whole warp.
+  template <class T>
+  __device__ void add_halves(Quad<T>& sum) const {
+    if (size == lanes) return;
+#pragma unroll
+    for (int i = 0; i < quad; ++i) sum[i] += __shfl_xor_sync(all_lanes, sum[i], batch);
   }
 
   [[nodiscard]] __device__ bool has_piece() const { return piece.row >= 0; }
@@ -38,15 +59,11 @@ struct Team {
   template <class T, class Rows, class Visit>
   __device__ void walk(const PieceList<T>& V, const Rows& G, Visit visit) const {
     const int length = piece.length();
-    int longest = length;
-    for (int distance = lanes; distance < warp_lanes; distance *= 2) {
-      longest = larger(longest, __shfl_xor_sync(all_lanes, longest, distance));
-    }
-    longest = same_in_warp(longest);
-    // A lane holds entries `own`, `own + lanes` and so on, and those before `skew` hold theirs a
+    const int longest = most_in_warp(length, size);
+    // A lane holds entries `own`, `own + size` and so on, and those before `skew` hold theirs a
     // load later.
-    const int skew = static_cast<int>(piece.begin()) & (lanes - 1);
-    const int own = lane - skew;
+    const int skew = static_cast<int>(piece.begin()) & (size - 1);
+    const int own = member() - skew;
     const auto read = [&](int entry) {
       const bool present = static_cast<unsigned>(entry) < static_cast<unsigned>(length);
       const Index position = piece.begin() + static_cast<unsigned>(entry);
@@ -54,16 +71,16 @@ struct Team {
                       present ? __ldcs(V.values + position) : 0};
     };
     Entry<T> early = read(own);
-    Entry<T> late = read(own + lanes);
-    for (int done = 0; done < longest; done += lanes) {
+    Entry<T> late = read(own + size);
+    for (int done = 0; done < longest; done += size) {
       const Entry<T> entry = own < 0 ? late : early;
       early = late;
-      late = read(own + done + 2 * lanes);
+      late = read(own + done + 2 * size);
       const int place = G.place_of(entry.column);
       const int count = smaller(lanes, longest - done);
 #pragma unroll 1
       for (int taken = 0; taken < count; taken += batch) {
-        const int first = skew + taken;
+        const int first = skew + taken + member() - lane;
         int places[batch];
 #pragma unroll
         for (int u = 0; u < batch; ++u) places[u] = from_lane(place, first + u);
@@ -75,10 +92,10 @@ struct Team {
   // `source` is taken modulo the team's size.
   template <class T>
   [[nodiscard]] __device__ T from_lane(T value, int source) const {
-    return __shfl_sync(all_lanes, value, source, lanes);
+    return __shfl_sync(all_lanes, value, source, size);
   }
 
-  // Sums each of a batch's four numbers over the team, and gives a lane sum number lane % 4.
+  // Sums each of a batch's four numbers over a row's lanes, and gives a lane sum number lane % 4.
   // Trading halves takes three shuffles where four separate sums would take eight.
   template <class T>
   [[nodiscard]] __device__ T sum_batch(const T (&parts)[batch]) const {
@@ -117,7 +134,7 @@ struct PlainRows {
   [[nodiscard]] __device__ int place_of(int column) const { return column; }
 
   // An unsigned row times a pitch in bytes is one instruction, where a signed index takes nine.
-  [[nodiscard]] __device__ const T* address(int place) const {
+  [[nodiscard]] const __device__ T* address(int place) const {
     const auto pitch = static_cast<std::uint32_t>(width * sizeof(T));
     const char* row = reinterpret_cast<const char*>(quads) +
                       std::uint64_t{static_cast<std::uint32_t>(place)} * pitch;
@@ -145,7 +162,8 @@ class PanelRows {
   // into G: it gathers like the others, and its sums are not used.
   __device__ PanelRows(const PlainRows<float>& G, const PanelList& panels, const PanelTask& task)
       : G_{own_quad(no_column), G.quads, static_cast<std::uint32_t>(G.width * sizeof(float))},
-        rows_(panels.rows), first_(task.first_column) {
+        rows_(panels.rows),
+        first_(task.first_column) {
     const int count = kind == PanelKind::ranges ? smaller(rows_, panels.all_rows - first_) : rows_;
     if constexpr (kind == PanelKind::commonest) {
       for (int i = static_cast<int>(threadIdx.x); i < count; i += threads) {
@@ -201,19 +219,18 @@ class PanelRows {
 // forwards and backwards, which evens out the pieces' falling lengths.
 template <int lanes, int threads, class Visit>
 __device__ void for_each_team(const Piece* pieces, const PanelTask& task, Visit visit) {
-  constexpr int teams = warp_lanes / lanes;
-  const int round = task.shares * threads / lanes;
-  const int forwards = (same_in_warp(static_cast<int>(threadIdx.x) / warp_lanes) * task.shares + task.share) * teams;
+  constexpr int teams = warp_lanes / team_size(lanes);
+  const int round = task.shares * threads / team_size(lanes);
+  const int warp = same_in_warp(static_cast<int>(threadIdx.x) / warp_lanes);
+  const int forwards = (warp * task.shares + task.share) * teams;
+  const int end = task.first_piece + task.pieces;
   int step = 2 * round - teams - 2 * forwards;
-  const auto piece_at = [&](int first) {
-    const int index = first + lane_in_warp() / lanes;
-    return index < task.pieces ? pieces[task.first_piece + index] : Piece{no_piece};
-  };
-  Piece next = piece_at(forwards);
-  for (int first = forwards; first < task.pieces; step = 2 * round - step) {
+  int index = task.first_piece + forwards + lane_in_warp() / team_size(lanes);
+  Piece next = index < end ? pieces[index] : Piece{no_piece};
+  for (; same_in_warp(next.row) >= 0; step = 2 * round - step) {
     const Team team(next, lanes);
-    first += step;
-    next = piece_at(first);
+    index += step;
+    next = index < end ? pieces[index] : Piece{no_piece};
     visit(team);
   }
 }

@@ -30,8 +30,8 @@ struct SparseTile {
 };
 
 // `model` holds the first fit's WH by rows, and gets the numerator's weights. `denominator` is laid
-// out alike, or null. The other fits' tiles follow. Each warp adds its part of the divergence to its
-// own entry of its fit's `parts` entries of `divergence_parts`. Grid: (any, fits).
+// out alike, or null. The other fits' tiles follow. Each warp adds its part of the divergence to
+// its own entry of its fit's `parts` entries of `divergence_parts`. Grid: (any, fits).
 template <class T, class Source>
 __global__ void tile_terms(Source V, Loss<T> given, const FitState* states, DenseView<T> model,
                            T* denominator, double* divergence_parts, Index parts) {

@@ -90,6 +90,14 @@ __device__ inline int same_in_warp(int value) {
   return __shfl_sync(all_lanes, value, 0);
 }
 
+// The largest of values that are alike within each aligned group of `lanes` lanes.
+__device__ inline int most_in_warp(int value, int lanes) {
+  for (int distance = lanes; distance < warp_lanes; distance *= 2) {
+    value = larger(value, __shfl_xor_sync(all_lanes, value, distance));
+  }
+  return same_in_warp(value);
+}
+
 // The sum over each aligned group of `lanes` lanes, a power of two. Every lane gets the same bits.
 template <class T>
 __device__ T sum_lanes(T value, int lanes = warp_lanes) {

@@ -106,12 +106,13 @@ class CudaBackend final : public Backend<T> {
                                             int widest) const override {
     const Extent extent = Operand<T>::largest_extent(context_, V, workload, tuning_);
     widest = std::max(widest, workload.shape.width);
-    const std::size_t running =
-        HalfSteps<T>::bytes(context_, blas_, extent, workload, tuning_) + set_up_bytes(extent, widest);
+    const std::size_t running = HalfSteps<T>::bytes(context_, blas_, extent, workload, tuning_) +
+                                set_up_bytes(extent, widest);
     const std::size_t always = blas_.workspace_bytes() + bytes_for<ValueSummary>(summary_blocks());
     if (!V.is_sparse()) return always + running;
     const MemoryNeed sparse = SparseOperand<T>::memory(context_, V, workload.both_sides, tuning_);
-    const std::size_t copy = bytes_for<T>(Operand<T>::dense_copy_length(context_, V, workload, tuning_));
+    const std::size_t copy =
+        bytes_for<T>(Operand<T>::dense_copy_length(context_, V, workload, tuning_));
     return always + sparse.kept + std::max(sparse.passing, copy + running);
   }
 
@@ -196,8 +197,9 @@ class CudaBackend final : public Backend<T> {
 
   void rebalance(const Control& control, Tall<T> W, Tall<T> Ht) override {
     const Index entries = (W.rows + Ht.rows) * control.shape.k;
-    launch_early(context_, rebalance_factors<T>, stride_grid(context_, entries / 16, control.fit_count),
-           control, W.data, W.rows, Ht.data, Ht.rows);
+    launch_early(context_, rebalance_factors<T>,
+                 stride_grid(context_, entries / 16, control.fit_count), control, W.data, W.rows,
+                 Ht.data, Ht.rows);
   }
 
  private:
@@ -225,9 +227,8 @@ class CudaBackend final : public Backend<T> {
           Moments<double>::bytes(context_, shape, std::max(V.rows[0], V.rows[1]), INT_MAX) +
               bytes_for<double>(totals_length(shape)));
     }
-    return std::max({gram_bytes,
-                     bytes_for<T>(slots),
-                     bytes_for<T>(Index{widest} * widest), bytes_for<ColumnFill>(widest),
+    return std::max({gram_bytes, bytes_for<T>(slots), bytes_for<T>(Index{widest} * widest),
+                     bytes_for<ColumnFill>(widest),
                      SparseOperand<T>::residual_bytes(V.counts[0].pieces, widest)});
   }
 

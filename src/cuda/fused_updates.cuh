@@ -58,8 +58,8 @@ class FusedUpdates {
   // A tile has over half of the most rows, unless each block has only one.
   static Index totals_entries(const Context& context, const FactorShape& shape, Index rows,
                               const Tuning& tuning) {
-    const Index small_tiles =
-        std::min(divide_up(rows, least_tile), Index{tuning.fused_spread} * context.multiprocessors());
+    const Index small_tiles = std::min(divide_up(rows, least_tile),
+                                       Index{tuning.fused_spread} * context.multiprocessors());
     const Index tiles = std::max(small_tiles, divide_up(rows, most_tile_rows(context, shape) / 2));
     return blocks_for(context, shape, tiles, tuning) * shape.fits * totals_length(shape);
   }
@@ -76,7 +76,8 @@ class FusedUpdates {
   // Fewer rows than the most, so that every multiprocessor has an equal share.
   [[nodiscard]] int rows_in_tile(const FactorShape& shape, Index rows) const {
     const int most = most_tile_rows(context_, shape);
-    const Index blocks = std::max(tuning_.fused_spread * context_.multiprocessors() / shape.fits, 1);
+    const Index blocks =
+        std::max(tuning_.fused_spread * context_.multiprocessors() / shape.fits, 1);
     const Index rounds = std::max<Index>(divide_up(rows, most * blocks), 1);
     return static_cast<int>(std::clamp<Index>(divide_up(rows, blocks * rounds), least_tile, most));
   }

@@ -77,12 +77,13 @@ struct ScratchSizes {
       denominator = std::max(denominator, blocks * coordinate_tiles_length<T>(shape.k));
     }
     if (!V.sparse || (entries && method.tiled)) {
-      tile = std::min(tuning.tile_entries * context.multiprocessors(), V.rows[0] * V.rows[1] * shape.fits);
+      tile = std::min(tuning.tile_entries * context.multiprocessors(),
+                      V.rows[0] * V.rows[1] * shape.fits);
       denominator_tile = two_sums ? tile : 0;
     }
     prepared = shape.fits * Prepared<T>(nullptr, shape).length();
-    divergence_parts = shape.fits * std::max(Operand<T>::tile_grid(context, tile).warps(),
-                                             sparse_parts);
+    divergence_parts =
+        shape.fits * std::max(Operand<T>::tile_grid(context, tile).warps(), sparse_parts);
     rule_warps = std::max(coordinate.warps(), multiplicative_grid(context, shape, rows).warps());
     warp_totals = shape.fits * rule_warps * total_scalars;
     longest_side = std::max(V.rows[0], V.rows[1]);
@@ -96,7 +97,8 @@ struct ScratchSizes {
   [[nodiscard]] std::size_t bytes() const {
     return bytes_for<T>(numerator + denominator + slots + denominator_slots + tile +
                         denominator_tile + prepared) +
-           bytes_for<float>(rounded[0] + rounded[1]) + bytes_for<double>(divergence_parts + warp_totals);
+           bytes_for<float>(rounded[0] + rounded[1]) +
+           bytes_for<double>(divergence_parts + warp_totals);
   }
 };
 
@@ -163,9 +165,10 @@ class HalfSteps {
       step.denominators = denominator_.get();
     }
     if (step.phase == Phase::whole && is_fused_product(step)) {
-      return apply_fused(step, V_.multiply_in_parts(step.side, step.fixed, step.shape, step.states,
-                                                    {step.numerators, slots()},
-   rounded(opposite(step.side), step.shape, step.fixed_is_rounded)));
+      return apply_fused(
+          step, V_.multiply_in_parts(
+                    step.side, step.fixed, step.shape, step.states, {step.numerators, slots()},
+                    rounded(opposite(step.side), step.shape, step.fixed_is_rounded)));
     }
     if (step.phase != Phase::apply) accumulate(step);
     if (step.phase != Phase::accumulate) apply(own_rows(step));
@@ -206,8 +209,9 @@ class HalfSteps {
 
   void apply_fused(const HalfStep<T>& step, const Summands<T>& B) {
     if (step.rule == Rule::coordinate) {
- return fused_->run(step, rows_of(step), SweepRows<T>{B, rounded(step.side, step.shape, step.rounds)});
-}
+      return fused_->run(step, rows_of(step),
+                         SweepRows<T>{B, rounded(step.side, step.shape, step.rounds)});
+    }
     fused_->run(step, rows_of(step), ScaleRowsByProduct<T>{B});
   }
 
@@ -288,7 +292,8 @@ class HalfSteps {
                              TotalSet totals, TotalSet added) {
     const Grid grid = multiplicative_grid(context_, step.shape, rows_of(step));
     const WarpTotals out{warp_totals_.get(), grid.warps(), totals_of(step, totals), added};
-    launch(context_, multiplicative_rule<T>, grid, step, accumulated, prepared(step), rows_of(step), out);
+    launch(context_, multiplicative_rule<T>, grid, step, accumulated, prepared(step), rows_of(step),
+           out);
     return out;
   }
 
@@ -316,7 +321,8 @@ class HalfSteps {
         warp_totals_.get(), grid.warps(),
         totals_of(step, set_of(total_cross_before) | set_of(total_cross) | change)};
     launch(context_, grid.shared_bytes > 0 ? coordinate_rule<T, true> : coordinate_rule<T, false>,
-           grid, step, Summands<T>{step.numerators}, prepared(step), rows_of(step), denominator_.get(), out);
+           grid, step, Summands<T>{step.numerators}, prepared(step), rows_of(step),
+           denominator_.get(), out);
     return out;
   }
 

@@ -55,7 +55,8 @@ class Operand {
   static Extent largest_extent(Context& context, const MatrixView<T>& V, const Workload& workload,
                                const Tuning& tuning) {
     if (!V.is_sparse()) return {false, {V.rows, V.cols}};
-    const Scheduler scheduler(context, tuning, V.stored, SparseOperand<T>::is_float32, workload.shape.width);
+    const Scheduler scheduler(context, tuning, V.stored, SparseOperand<T>::is_float32,
+                              workload.shape.width);
     return {true,
             {V.rows, V.cols},
             {scheduler.most_pieces(V.rows, V.cols), scheduler.most_pieces(V.cols, V.rows)},
@@ -75,9 +76,10 @@ class Operand {
   static Index dense_copy_length(const Context& context, const MatrixView<T>& V,
                                  const Workload& workload, const Tuning& tuning) {
     const double share = tuning.dense_share / (workload.shape.width > 64 ? 2 : 1);
-    const bool gains = V.is_sparse() && workload.accumulation == Accumulation::product &&
-                       workload.both_sides && V.stored >= tuning.dense_copy_entries &&
-                       static_cast<double>(V.stored) >= share * static_cast<double>(V.rows * V.cols);
+    const bool gains =
+        V.is_sparse() && workload.accumulation == Accumulation::product && workload.both_sides &&
+        V.stored >= tuning.dense_copy_entries &&
+        static_cast<double>(V.stored) >= share * static_cast<double>(V.rows * V.cols);
     const Index length = gains ? V.rows * round_up(V.cols, quad) : 0;
     return length > 0 && 8 * bytes_for<T>(length) <= context.total_bytes() ? length : 0;
   }
@@ -110,7 +112,7 @@ class Operand {
   // `out.rows`, or in parts in `out.slots`.
   Summands<T> multiply_in_parts(Side side, const T* G, const FactorShape& shape,
                                 const FitState* states, RowSums<T> out,
- const RoundedRows& rounded = {}) {
+                                const RoundedRows& rounded = {}) {
     if (V_.rows == 0) {
       sum_nothing(side, out.rows, shape.width);
     } else if (sparse_ && !dense_copy_) {
@@ -232,8 +234,9 @@ class Operand {
 
   void weigh_tile(Side side, Index row, Index col, DenseView<T> tile, const TileTerms& terms) {
     const auto weigh = [&]<class Source>(const Source& source, const DenseView<T>& by_lines) {
-      launch(context_, tile_terms<T, Source>, grid_for(terms.parts * warp_lanes, terms.fits), source, terms.loss, terms.states, by_lines,
-             terms.denominator, terms.divergence_parts, terms.parts);
+      launch(context_, tile_terms<T, Source>, grid_for(terms.parts * warp_lanes, terms.fits),
+             source, terms.loss, terms.states, by_lines, terms.denominator, terms.divergence_parts,
+             terms.parts);
     };
     if (sparse_) return weigh(sparse_->tile(side, row, col), tile);
     const DenseView<const T> V = block_of(oriented(side), row, tile.rows, col, tile.cols);

@@ -37,31 +37,41 @@ struct CommonColumns {
   Index entries = 0;
 };
 
-// The commonest go first, each to a free one of its two places.
-CommonColumns choose_columns(Context& context, const Pattern& transposed, int panel_rows) {
-  const Index count = transposed.rows;
-  const auto keys = make_buffer<std::uint32_t>(context, count);
-  const auto order = make_buffer<std::uint32_t>(context, count);
-  launch(context, rank_rows, stride_grid(context, count), transposed.offsets, count, keys.get(),
-         order.get());
-  sort_by_key(context, keys.get(), order.get(), count);
-  const Index candidates = std::min(count, Index{4} * panel_rows);
-  const std::vector<std::uint32_t> rarity = read_all(context, keys.get(), candidates);
-  const std::vector<std::uint32_t> columns = read_all(context, order.get(), candidates);
-
-  CommonColumns common{std::vector<std::int32_t>(panel_rows, no_column)};
-  for (Index i = 0; i < candidates; ++i) {
-    const auto column = static_cast<std::int32_t>(columns[i]);
-    for (const int choice : {0, 1}) {
-      std::int32_t& holder = common.table[panel_place(column, choice, panel_rows)];
-      if (holder != no_column) continue;
-      holder = column;
-      common.entries += UINT32_MAX - rarity[i];
-      break;
-    }
+// V's commonest columns, from the commonest on.
+class RankedColumns {
+ public:
+  RankedColumns() = default;
+  RankedColumns(Context& context, const Pattern& transposed, Index wanted) {
+    const Index count = transposed.rows;
+    const auto keys = make_buffer<std::uint32_t>(context, count);
+    const auto order = make_buffer<std::uint32_t>(context, count);
+    launch(context, rank_rows, stride_grid(context, count), transposed.offsets, count, keys.get(),
+           order.get());
+    sort_by_key(context, keys.get(), order.get(), count);
+    rarity_ = read_all(context, keys.get(), std::min(count, wanted));
+    columns_ = read_all(context, order.get(), std::min(count, wanted));
   }
-  return common;
-}
+
+  // Each column in turn takes a free one of its two places.
+  [[nodiscard]] CommonColumns fill_panel(int rows) const {
+    CommonColumns common{std::vector<std::int32_t>(rows, no_column)};
+    for (std::size_t i = 0; i < columns_.size(); ++i) {
+      const auto column = static_cast<std::int32_t>(columns_[i]);
+      for (const int choice : {0, 1}) {
+        std::int32_t& holder = common.table[panel_place(column, choice, rows)];
+        if (holder != no_column) continue;
+        holder = column;
+        common.entries += UINT32_MAX - rarity_[i];
+        break;
+      }
+    }
+    return common;
+  }
+
+ private:
+  std::vector<std::uint32_t> rarity_;
+  std::vector<std::uint32_t> columns_;
+};
 
 // Gives each run a number of blocks that goes with its work.
 std::vector<PanelTask> share_out(const std::vector<RunStart>& starts, Index blocks,
@@ -114,9 +124,14 @@ std::vector<RunStart> cut(Context& context, const Cutting& cutting, Schedule& sc
   return read_all(context, starts.get(), cutting.ranges + 1);
 }
 
+int most_panel_rows(const Context& context, const Tuning& tuning, int columns) {
+  const std::size_t each = panel_bytes(1, columns) - panel_bytes(0, columns);
+  return std::min(static_cast<int>(context.shared_bytes() / each) - 1,
+                  tuning.panel_rows * (panel_columns / columns));
+}
+
 int panel_rows_for(const Context& context, const Tuning& tuning, Index stored) {
-  const std::size_t each = panel_bytes(1, panel_columns) - panel_bytes(0, panel_columns);
-  const auto rows = std::min(static_cast<int>(context.shared_bytes() / each) - 1, tuning.panel_rows);
+  const int rows = most_panel_rows(context, tuning, panel_columns);
   return stored >= tuning.panel_reuse * rows * context.multiprocessors() && stored > 0 ? rows : 0;
 }
 
@@ -124,13 +139,15 @@ int panel_rows_for(const Context& context, const Tuning& tuning, Index stored) {
 
 // Short pieces keep a small matrix's longest row from holding up the GPU; long ones keep a large
 // matrix's partial sums few.
-Scheduler::Scheduler(Context& context, const Tuning& tuning, Index stored, bool is_float32, int columns)
+Scheduler::Scheduler(Context& context, const Tuning& tuning, Index stored, bool is_float32,
+                     int columns)
     : context_(context),
       tuning_(tuning),
       stored_(stored),
       panel_rows_(is_float32 ? panel_rows_for(context, tuning, stored) : 0),
-      blocks_(context.multiprocessors() *
-              std::clamp<Index>(stored / context.multiprocessors() / 131'072, 1, tuning.panel_waves)),
+      blocks_(
+          context.multiprocessors() *
+          std::clamp<Index>(stored / context.multiprocessors() / 131'072, 1, tuning.panel_waves)),
       piece_length_(tuning.piece_length > 0
                         ? tuning.piece_length
                         : power_of_two(panel_rows_ > 0 ? stored / blocks_ / 512
@@ -153,8 +170,8 @@ Schedule Scheduler::make(const Pattern& pattern, const Pattern* transposed) cons
     return schedule;
   }
 
-  // Whole waves of blocks, each with an equal part of one range where V's entries are spread evenly.
-  // Where they are not, a single wave of whole ranges would wait for its slowest.
+  // Whole waves of blocks, each with an equal part of one range where V's entries are spread
+  // evenly. Where they are not, a single wave of whole ranges would wait for its slowest.
   Cutting divided = cutting;
   const Index fewest = divide_up(pattern.cols, panel_rows_);
   const Index wave = context_.multiprocessors();
@@ -172,8 +189,10 @@ Schedule Scheduler::make(const Pattern& pattern, const Pattern* transposed) cons
       divided.ranges >> (32 - range_shift) == 0
           ? Sums(context_, pattern.rows, count_savings, divided, piece_cost).total
           : 0;
-  const CommonColumns common =
-      transposed != nullptr ? choose_columns(context_, *transposed, panel_rows_) : CommonColumns{};
+  const RankedColumns ranked = transposed != nullptr
+                                   ? RankedColumns(context_, *transposed, Index{8} * panel_rows_)
+                                   : RankedColumns();
+  const CommonColumns common = ranked.fill_panel(panel_rows_);
 
   const bool gains = static_cast<double>(std::max(by_ranges, common.entries)) >=
                      tuning_.panel_share * static_cast<double>(stored_);
@@ -191,10 +210,14 @@ Schedule Scheduler::make(const Pattern& pattern, const Pattern* transposed) cons
   schedule.cuts = has_ranges ? cuts : 0;
   schedule.counts.tasks = std::ssize(tasks);
   schedule.tasks = upload(context_, tasks.data(), std::ssize(tasks));
-  if (!has_ranges) schedule.panel_columns = upload(context_, common.table.data(), panel_rows_);
-  schedule.panels = {schedule.tasks.get(),
-                     has_ranges ? static_cast<int>(divided.range_columns) : panel_rows_,
-                     static_cast<int>(pattern.cols), schedule.panel_columns.get()};
+  for (const int size : {0, 1}) {
+    const int rows = has_ranges ? static_cast<int>(divided.range_columns)
+                                : most_panel_rows(context_, tuning_, panel_columns / (2 - size));
+    if (!has_ranges)
+      schedule.tables[size] = upload(context_, ranked.fill_panel(rows).table.data(), rows);
+    schedule.panels[size] = {schedule.tasks.get(), rows, static_cast<int>(pattern.cols),
+                             schedule.tables[size].get()};
+  }
   return schedule;
 }
 
@@ -213,14 +236,15 @@ PieceCounts Scheduler::most_pieces(Index rows, Index cols) const {
 
 MemoryNeed Scheduler::memory(Index rows, Index cols) const {
   const PieceCounts most = most_pieces(rows, cols);
-  const std::size_t cutting =
-      bytes_for<Index>(2 * (rows + 1) + 2 * (most.pieces + 1)) + bytes_for<Segment>(most.pieces) +
-      bytes_for<Piece>(most.pieces) + bytes_for<std::uint32_t>(2 * most.pieces) +
-      sort_bytes(most.pieces) + bytes_for<RunStart>(most.tasks);
+  const std::size_t cutting = bytes_for<Index>(2 * (rows + 1) + 2 * (most.pieces + 1)) +
+                              bytes_for<Segment>(most.pieces) + bytes_for<Piece>(most.pieces) +
+                              bytes_for<std::uint32_t>(2 * most.pieces) + sort_bytes(most.pieces) +
+                              bytes_for<RunStart>(most.tasks);
   const std::size_t ranking =
       panel_rows_ > 0 ? bytes_for<std::uint32_t>(2 * cols) + sort_bytes(cols) : 0;
   return {bytes_for<Piece>(most.pieces) + bytes_for<SplitRow>(most.split_rows) +
-              bytes_for<PanelTask>(most.tasks) + bytes_for<std::int32_t>(panel_rows_),
+              bytes_for<PanelTask>(most.tasks) +
+              bytes_for<std::int32_t>(Index{3} * (panel_rows_ + 1)),
           std::max(cutting, ranking)};
 }
 

@@ -21,9 +21,11 @@ struct Schedule {
   Buffer<Piece> pieces;
   Buffer<SplitRow> splits;
   PanelKind panel_kind = PanelKind::none;
-  PanelList panels;
+  PanelList panels[2];  // for half of panel_columns, and for all
   Buffer<PanelTask> tasks;
-  Buffer<std::int32_t> panel_columns;
+  Buffer<std::int32_t> tables[2];
+
+  [[nodiscard]] const PanelList& panels_for(int lanes) const { return panels[lanes > 4 ? 1 : 0]; }
 };
 
 // Makes schedules for matrices with this many stored entries.

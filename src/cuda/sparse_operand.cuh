@@ -21,12 +21,12 @@ bool needs_transpose(const MatrixView<T>& V, bool both_sides) {
   return both_sides || V.format == Format::csc;
 }
 
-inline int team_lanes(int columns) {
+inline int gather_lanes(int columns) {
   return power_of_two(quads_in(columns), batch, warp_lanes);
 }
 
 inline Grid team_grid(Index pieces, int columns, int layers = 1) {
-  return grid_for(pieces * team_lanes(columns), layers);
+  return grid_for(pieces * team_size(gather_lanes(columns)), layers);
 }
 
 // The kernel for plain KL up to rank 128 needs far fewer registers than the general one.
@@ -39,7 +39,7 @@ auto entries_kernel(bool has_denominator, int k) {
 
 // A panel is 16 columns wide where that is enough, and otherwise 32.
 inline int panel_lanes(int columns) {
-  return std::min(team_lanes(columns), panel_columns / quad);
+  return std::min(gather_lanes(columns), panel_columns / quad);
 }
 
 struct PanelKernels {
@@ -121,22 +121,25 @@ class SparseOperand {
   // Only the device knows whether G's 16-bit copy is in use, so both kernels are launched.
   void multiply(Side side, const T* G, const FactorShape& shape, const FitState* states,
                 RowSums<T> out, const RoundedRows& rounded) {
-    const auto layers = [&](int lanes) { return static_cast<int>(divide_up(shape.width, quad * lanes)); };
+    const auto layers = [&](int lanes) {
+      return static_cast<int>(divide_up(shape.width, quad * lanes));
+    };
     const Schedule& own = schedule(side);
     if (own.panel_kind == PanelKind::none) {
-      const int lanes = team_lanes(shape.width);
+      const int lanes = gather_lanes(shape.width);
       launch_early(context_, sparse_product<T>,
                    team_grid(own.counts.pieces, shape.width, layers(lanes)), pieces(side), G, shape,
                    states, lanes, out);
     } else if constexpr (is_float32) {
       const int lanes = panel_lanes(shape.width);
       launch(context_, PanelKernels::of(own.panel_kind, lanes).product,
-             panel_grid(own, product_threads, lanes, layers(lanes)), pieces(side), own.panels, G, shape, states, rounded, out);
+             panel_grid(own, product_threads, lanes, layers(lanes)), pieces(side),
+             own.panels_for(lanes), G, shape, states, rounded, out);
       if (rounded.in_use != nullptr) {
         const int fewer = panel_lanes(rounded.width);
         launch(context_, PanelKernels::of(own.panel_kind, fewer).rounded,
-               panel_grid(own, rounded_threads, fewer, 1), pieces(side), own.panels, rounded,
-               shape.width, states, out);
+               panel_grid(own, rounded_threads, fewer, 1), pieces(side), own.panels_for(fewer),
+               rounded, shape.width, states, out);
       }
     }
     join(side, shape, states, out);
@@ -144,7 +147,8 @@ class SparseOperand {
 
   // The most parts of the divergence that a fit may have.
   static Index divergence_parts(const PieceCounts& counts, int k) {
-    return std::max(team_grid(counts.pieces, k).warps(), counts.tasks * entries_threads / warp_lanes);
+    return std::max(team_grid(counts.pieces, k).warps(),
+                    counts.tasks * entries_threads / warp_lanes);
   }
 
   // `denominators` may be empty. Returns how many parts of the divergence each fit has.
@@ -153,15 +157,17 @@ class SparseOperand {
     const FactorShape& shape = step.shape;
     const Schedule& own = schedule(step.side);
     const bool has_denominator = denominators.rows != nullptr;
-    const EntriesPass<T> pass{pieces(step.side), step.factor,  step.fixed,      shape, step.states, loss,
-                              numerators,        denominators, divergence_parts};
-    const int lanes = team_lanes(shape.k);
+    const EntriesPass<T> pass{pieces(step.side), step.factor, step.fixed, shape,
+                              step.states,       loss,        numerators, denominators,
+                              divergence_parts};
+    const int lanes = gather_lanes(shape.k);
     Grid grid = team_grid(own.counts.pieces, shape.k, shape.fits);
     if (own.panel_kind == PanelKind::none || has_denominator || shape.k > panel_columns) {
       launch_early(context_, entries_kernel<T>(has_denominator, shape.k), grid, pass, lanes);
     } else if constexpr (is_float32) {
       grid = panel_grid(own, entries_threads, lanes, shape.fits);
-      launch(context_, PanelKernels::of(own.panel_kind, lanes).entries, grid, pass, own.panels);
+      launch(context_, PanelKernels::of(own.panel_kind, lanes).entries, grid, pass,
+             own.panels_for(lanes));
     }
     join(step.side, shape, step.states, numerators);
     if (has_denominator) join(step.side, shape, step.states, denominators);
@@ -183,7 +189,7 @@ class SparseOperand {
     const auto parts = make_buffer<double>(context_, 2 * grid.warps());
     const auto sums = make_buffer<StoredResidual>(context_, 1);
     launch(context_, sparse_residual<T>, grid, pieces(Side::w), W.data, Ht.data, shape,
-           team_lanes(shape.k), parts.get());
+           gather_lanes(shape.k), parts.get());
     launch(context_, add_lists, list_grid(2, grid.warps()), parts.get(), grid.warps(),
            reinterpret_cast<double*>(sums.get()));
     return context_.read(sums.get());
@@ -219,14 +225,16 @@ class SparseOperand {
 
   static Grid panel_grid(const Schedule& schedule, int threads, int lanes, int layers) {
     return {schedule.counts.tasks, threads, layers,
-            panel_bytes(schedule.panels.rows, quad * lanes)};
+            panel_bytes(schedule.panels_for(lanes).rows, quad * lanes)};
   }
 
-  // Where rows have many slots, or the GPU has lanes to spare, a few lanes share each. More than four would split a warp's loads.
+  // Where rows have many slots, or the GPU has lanes to spare, a few lanes share each. More than
+  // four would split a warp's loads.
   void join(Side side, const FactorShape& shape, const FitState* states, RowSums<T> sums) {
     const Index count = counts(side).split_rows;
     if (count == 0) return;
-    const Index idle = stride_grid(context_, INT64_MAX).warps() * warp_lanes / count / quads_in(shape.width);
+    const Index idle =
+        stride_grid(context_, INT64_MAX).warps() * warp_lanes / count / quads_in(shape.width);
     const int lanes = power_of_two(std::max(counts(side).slots / count / 2, idle), 1, 4);
     launch_early(context_, join_pieces<T>, grid_for(count * quads_in(shape.width) * lanes),
                  schedule(side).splits.get(), count, lanes, shape, states, sums);

@@ -8,7 +8,10 @@ namespace {
 // The check fits a matrix of some dozens of rows, a third of it non-zero if sparse, once with each
 // of these. Between them they must lead it down every path that a large matrix takes.
 std::vector<gpu::Tuning> trial_tunings() {
-  return {gpu::with_dense_copy, {.piece_length = 8, .tile_entries = 1024}, gpu::with_small_ranges, gpu::with_few_commonest};
+  return {gpu::with_dense_copy,
+          {.piece_length = 8, .tile_entries = 1024},
+          gpu::with_small_ranges,
+          gpu::with_few_commonest};
 }
 
 }  // namespace

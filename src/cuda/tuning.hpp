@@ -14,14 +14,14 @@ struct Tuning {
   int piece_length = 0;
   // Without one, each side of V gets the kind that spares L2 the most.
   std::optional<PanelKind> panel_kind;
-  // The most rows of G in a panel, if shared memory would hold more.
+  // The most rows of G in a panel of full width, if shared memory would hold more.
   int panel_rows = 1 << 20;
   // Panels are used where a multiprocessor has this many entries for each row of its panel,
   Index panel_reuse = 16;
   // and where they would spare L2 this share of the gathers.
   double panel_share = 0.2;
   // A row is divided among the ranges of columns if it has this many entries for each.
-  Index range_entries = 5;
+  Index range_entries = 4;
   // Fewer are divided if their partial sums would take more than this share of the GPU's memory.
   double slots_share = 1.0 / 16;
   // Other rows' pieces are then no longer than this, so that each gathers from nearby ranges.

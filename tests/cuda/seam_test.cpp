@@ -312,8 +312,8 @@ bool is_sparse(const Setting& setting) {
   return setting.storage == Storage::csr || setting.storage == Storage::csc;
 }
 
-// Each width of the tensor cores' kernel, with V's lines aligned or not and in one slice or several,
-// and the fused update with many tiles, few rows a tile, and its largest rank.
+// Each width of the tensor cores' kernel, with V's lines aligned or not and in one slice or
+// several, and the fused update with many tiles, few rows a tile, and its largest rank.
 const Setting product_settings[] = {
     {Storage::row_major, 131, 300, 4, 1, {}},    {Storage::column_major, 261, 37, 14, 1, {}},
     {Storage::column_major, 68, 132, 25, 1, {}}, {Storage::row_major, 70, 45, 64, 1, {}},
@@ -398,7 +398,8 @@ TEST_F(Rounding, KeepsFactorsOnTheGridAndGathersTheirCopy) {
     for (const float entry : rounded) ASSERT_EQ(std::bit_cast<std::uint32_t>(entry) % 0x2000, 0U);
 
     const std::vector<double> wide(rounded.begin(), rounded.end());
-    exact.backend->copy_matrix(exact.factors[1].columns(0, k), dense(wide.data(), setting.cols, k), 1);
+    exact.backend->copy_matrix(exact.factors[1].columns(0, k), dense(wide.data(), setting.cols, k),
+                               1);
     exact.backend->half_step(exact.step(Side::h, Rule::moments));
     gpu.factors[1].clear();
     EXPECT_LE(relative_difference(take_step(gpu, Side::w), take_step(exact, Side::w)), 1e-4);
@@ -407,8 +408,10 @@ TEST_F(Rounding, KeepsFactorsOnTheGridAndGathersTheirCopy) {
 
 // CUDA ends a recording when any thread waits for the whole GPU.
 TYPED_TEST(Seam, ALoopIsRecordedOnceUnlessAnotherThreadSpoilsThat) {
-  const std::pair<Setting, Method> loops[] = {{settings[0], methods[0]}, {settings[5], methods[7]},
-                                              {settings[7], methods[0]}, {settings[8], methods[0]}};
+  const std::pair<Setting, Method> loops[] = {{settings[0], methods[0]},
+                                              {settings[5], methods[7]},
+                                              {settings[7], methods[0]},
+                                              {settings[8], methods[0]}};
   for (const auto& loop_of : loops) {
     const Setting& setting = loop_of.first;
     std::vector<TypeParam> results[2];

@@ -146,9 +146,8 @@ TEST_F(Builtins, AnAsynchronousCopyLandsWhenItsGroupIsWaitedFor) {
   EXPECT_EQ(got[0], 8);
   EXPECT_TRUE(std::isnan(got[1]));
   EXPECT_EQ(got[2], 0);
-  EXPECT_PRED2(mentions, objection([](float* data) {
-                 copy_async<16>(shared_array<float>(), data + 1, 16);
-               }),
+  EXPECT_PRED2(mentions,
+               objection([](float* data) { copy_async<16>(shared_array<float>(), data + 1, 16); }),
                "misaligned");
 }
 

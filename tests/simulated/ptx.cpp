@@ -28,7 +28,8 @@ float toward_zero(double sum) {
 }
 
 void demand_ampere() {
-  if (running_launch().card.ptx_version < 80) trap("TF32 or an asynchronous copy on a card below 8.0");
+  if (running_launch().card.ptx_version < 80)
+    trap("TF32 or an asynchronous copy on a card below 8.0");
 }
 
 void multiply_for_warp(const std::uint64_t* posted) {
