@@ -101,7 +101,9 @@ def targets(figures: Figures) -> Iterator[Target]:
         yield beside(
             f"{name} mu, k = {k}, over PyTorch", f"python/{name}/mu/k={k}", "pytorch_ms", 5
         )
-        yield beside(f"{name} mu, k = {k}, over the libraries", f"{name}/mu/k={k}", "libraries_ms", 1)
+        yield beside(
+            f"{name} mu, k = {k}, over the libraries", f"{name}/mu/k={k}", "libraries_ms", 1
+        )
     yield from in_both("nytimes default fit", "nytimes/fit/k=32", "seconds", 0.25)
     yield "nytimes default fit, over PyTorch's mu to equal loss", "x", ">=", 10, race
     yield from in_both("pubmed default fit", "pubmed/fit/k=32", "seconds", 3)
