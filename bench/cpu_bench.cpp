@@ -191,7 +191,7 @@ void moments(benchmark::State& state) {
   const MatrixView<float>& V = input("20news");
   const auto k = static_cast<double>(state.range(0));
   const auto backend = make_cpu_backend<float>({});
-  Ranks alone(Options{});
+  ProcessGroup alone(Options{});
   Problem<float> problem(*backend, alone, V, {}, true);
   Factorization<float> factors(problem, {}, static_cast<int>(k), 1, {});
   const auto rows = static_cast<double>(V.rows + V.cols);

@@ -2,15 +2,16 @@
 set(kernels ${PROJECT_SOURCE_DIR}/kernels/cpu/kernels.cpp)
 add_library(cunmf_core OBJECT
   api/canonical.cpp api/fit.cpp api/plan.cpp api/system.cpp
-  solver/audit.cpp solver/checks.cpp solver/cost.cpp solver/device.cpp solver/device_choice.cpp
-  solver/factorization.cpp solver/first_use.cpp solver/host_sparse.cpp solver/measure.cpp
-  solver/probe.cpp solver/problem.cpp solver/ranks.cpp solver/run.cpp solver/sample.cpp
-  solver/small_dense.cpp solver/starts.cpp solver/svd.cpp
   survey/clusters.cpp survey/consensus.cpp survey/hold_out.cpp survey/pool.cpp
   survey/select_rank.cpp
+  solver/audit.cpp solver/checks.cpp solver/cost.cpp solver/device.cpp solver/device_choice.cpp
+  solver/factorization.cpp solver/first_use.cpp solver/measure.cpp
+  solver/probe.cpp solver/problem.cpp solver/run.cpp solver/sample.cpp
+  solver/small_dense.cpp solver/starts.cpp solver/svd.cpp
   cpu/accumulate.cpp cpu/backend.cpp cpu/host.cpp cpu/moments.cpp cpu/operands.cpp cpu/schedule.cpp
   cpu/stepper.cpp cpu/threads.cpp ${kernels}
-  reference/backend.cpp reference/half_step.cpp)
+  reference/backend.cpp reference/half_step.cpp
+  core/host_sparse.cpp core/process_group.cpp)
 target_link_libraries(cunmf_core
   PUBLIC cunmf_settings hwy::hwy OpenMP::OpenMP_CXX
   PRIVATE fmt::fmt Eigen3::Eigen ${CMAKE_DL_LIBS})

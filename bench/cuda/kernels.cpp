@@ -171,7 +171,7 @@ void add_rounding(const std::string& matrix_name, int k, int seeds) {
       const Options options{.seed = static_cast<std::uint64_t>(run / 2),
                             .stream = context().stream()};
       const auto backend = make_backend<float>(options, V.values, tuning);
-      Ranks alone(options);
+      ProcessGroup alone(options);
       Ticker ticker(options);
       Problem<float> problem(*backend, alone, V, options, true);
       const Report report = solve<float>(problem, k, options, {}, {}, {}, ticker);

@@ -14,11 +14,11 @@
 #include <cunmf/cunmf.hpp>
 
 #include "card.hpp"
+#include "core/buffer.hpp"
 #include "cuda/context.hpp"
 #include "cuda/tuning.hpp"
 #include "io/read.hpp"
 #include "simulated.hpp"
-#include "solver/buffer.hpp"
 #include "watch.hpp"
 
 namespace cunmf::counts {

@@ -3,7 +3,7 @@
 #include <type_traits>
 
 #include "api/kept_start.hpp"
-#include "api/widen.hpp"
+#include "core/widen.hpp"
 #include "solver/checks.hpp"
 #include "solver/device.hpp"
 #include "solver/first_use.hpp"
@@ -14,7 +14,7 @@ namespace {
 
 template <class T>
 void check_call(const MatrixView<T>& V, Index k, const Options& options, const Start<T>& start) {
-  Ranks(options).guard([&] {
+  ProcessGroup(options).guard([&] {
     check_view(V, options);
     check_options(options, k);
     check_start(start, V.rows, V.cols, k, options);
@@ -41,18 +41,18 @@ Report run(const MatrixView<T>& V, DenseView<T> W, DenseView<T> H, const Options
       return report;
     }
   }
-  Ranks ranks(options);
-  Ticker ticker(options, &ranks);
+  ProcessGroup processes(options);
+  Ticker ticker(options, &processes);
   Report report;
   KeptStart<T> kept(start);
-  on_device<T>(ranks, V, Job(V, k, options), options, {W, H, start.W, start.H},
+  on_device<T>(processes, V, Job(V, k, options), options, {W, H, start.W, start.H},
                [&](std::unique_ptr<Backend<T>> backend, const WhyCpu& why) {
                  const auto entered = backend->enter();
                  if (options.device == Device::automatic && backend->memory() == Memory::device) {
                    kept.protect_from(W, H);
                  }
                  check_first_use(*backend, V, k, options);
-                 Problem<T> problem(*backend, ranks, V, options,
+                 Problem<T> problem(*backend, processes, V, options,
                                     options.fixed_components < k || options.svd_error);
                  report = solve(problem, k, options, kept.start(), W, H, ticker);
                  why.tell(report);
@@ -64,7 +64,7 @@ Report run(const MatrixView<T>& V, DenseView<T> W, DenseView<T> H, const Options
 template <class T>
 void check_output(const char* name, DenseView<T> view, Index rows, Index cols,
                   const Options& options) {
-  Ranks(options).guard([&] {
+  ProcessGroup(options).guard([&] {
     check_shape(name, view.rows, view.cols, rows, cols);
     if (!is_given(view)) throw InvalidInput(std::string(name) + " is a null pointer");
   });

@@ -6,7 +6,7 @@
 
 #include <cunmf/options.hpp>
 
-#include "solver/transfer.hpp"
+#include "core/dense_views.hpp"
 
 namespace cunmf {
 

@@ -28,7 +28,7 @@ struct Plan<T>::State {
   std::unique_ptr<Backend<T>> backend;
   WhyCpu why_cpu;
   Options options;
-  Ranks alone{Options{}};
+  ProcessGroup alone{Options{}};
   Ticker ticker{Options{}};
   FactorScales scales;
   std::optional<Problem<T>> problem;
@@ -83,7 +83,7 @@ Plan<T>::Plan(const MatrixView<T>& V, Index k, const Options& options, const Sta
   check_plan(V, k, options);
   check_start(start, V.rows, V.cols, k, options);
   const int rank = static_cast<int>(k);
-  Ranks alone(Options{});
+  ProcessGroup alone(Options{});
   on_device<T>(alone, V, Job(V, k, options), options, {start.W, start.H},
                [&](std::unique_ptr<Backend<T>> backend, const WhyCpu& why) {
                  auto state = std::make_unique<State>();
@@ -115,7 +115,7 @@ std::size_t Plan<T>::workspace_bytes(const MatrixView<T>& V, Index k, const Opti
   check_options(options, k);
   const int rank = static_cast<int>(k);
   std::size_t bytes = 0;
-  Ranks alone(Options{});
+  ProcessGroup alone(Options{});
   on_device<T>(alone, V, Job(V, k, options), options, {},
                [&](std::unique_ptr<Backend<T>> backend, const WhyCpu&) {
                  const auto entered = backend->enter();

@@ -1,7 +1,7 @@
 cunmf_dependency(CLI11 2.1 https://github.com/CLIUtils/CLI11.git v2.4.2)
 
 add_executable(cunmf_cli console.cpp fit.cpp main.cpp processes.cpp show.cpp
-  ../solver/ranks.cpp)  # the library does not export it
+  ../core/process_group.cpp)  # the library does not export it
 target_link_libraries(cunmf_cli PRIVATE cunmf cunmf_io cunmf_settings CLI11::CLI11 fmt::fmt
   ${CMAKE_DL_LIBS})
 target_compile_definitions(cunmf_cli PRIVATE CUNMF_VERSION="${PROJECT_VERSION}")

@@ -14,9 +14,9 @@
 #include <cunmf/system.hpp>
 
 #include "cli/console.hpp"
+#include "core/process_group.hpp"
 #include "io/assemble.hpp"
 #include "io/text.hpp"
-#include "solver/ranks.hpp"
 
 namespace cunmf::cli {
 namespace {
@@ -74,24 +74,24 @@ int own_cores(World& world) {
 
 }  // namespace
 
-Processes::Processes() : ranks_(std::make_unique<Ranks>(Options{})) {}
+Processes::Processes() : processes_(std::make_unique<ProcessGroup>(Options{})) {}
 Processes::~Processes() = default;
 
 void Processes::join() {
   const double launched = launched_processes();
   if (!(launched > 1)) return;
   world_ = load_world(launched);
-  ranks_ = std::make_unique<Ranks>(Options{.communicator = &world_->communicator()});
+  processes_ = std::make_unique<ProcessGroup>(Options{.communicator = &world_->communicator()});
   cores_ = own_cores(*world_);
   if (!is_first()) silence_notes();
 }
 
 bool Processes::is_first() const {
-  return ranks_->rank() == 0;
+  return processes_->index() == 0;
 }
 
 io::Share Processes::share(bool by_columns) const {
-  return {ranks_->rank(), ranks_->size(), by_columns};
+  return {processes_->index(), processes_->size(), by_columns};
 }
 
 void Processes::place(Options& options) const {
@@ -104,30 +104,30 @@ void Processes::place(Options& options) const {
 }
 
 void Processes::together(const std::function<void()>& work) {
-  ranks_->guard(work);
+  processes_->guard(work);
 }
 
 void Processes::sum(std::span<double> values) {
-  ranks_->sum(values);
+  processes_->sum(values);
 }
 
 void Processes::require_same(std::string_view what, std::span<const double> values) {
-  ranks_->require_same(what, values);
+  processes_->require_same(what, values);
 }
 
 template <class T>
 void Processes::gather(DenseMatrix<T>& rows) {
   if (!world_) return;
-  const std::vector<double> counts = ranks_->gather(std::array{static_cast<double>(rows.rows)});
+  const std::vector<double> counts = processes_->gather(std::array{static_cast<double>(rows.rows)});
   const auto total = static_cast<Index>(std::accumulate(counts.begin(), counts.end(), 0.0));
   if (is_first()) rows.values.resize(total * rows.cols);
-  ranks_->checkpoint();
+  processes_->checkpoint();
   if (!is_first()) {
     world_->send(std::as_bytes(std::span(rows.values)), 0);
     rows = {};
     return;
   }
-  for (int from = 1; from < ranks_->size(); ++from) {
+  for (int from = 1; from < processes_->size(); ++from) {
     const auto count = static_cast<Index>(counts[from]);
     const auto place = std::span(rows.values).subspan(rows.rows * rows.cols, count * rows.cols);
     world_->receive(std::as_writable_bytes(place), from);

@@ -12,7 +12,7 @@
 #include "io/read.hpp"
 
 namespace cunmf {
-class Ranks;
+class ProcessGroup;
 }
 
 namespace cunmf::cli {
@@ -48,7 +48,7 @@ class Processes {
 
  private:
   std::unique_ptr<World> world_;
-  std::unique_ptr<Ranks> ranks_;
+  std::unique_ptr<ProcessGroup> processes_;
   int cores_ = 0;
 };
 

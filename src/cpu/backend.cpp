@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "backends.hpp"
+#include "core/dense_views.hpp"
 #include "cpu/host.hpp"
 #include "cpu/stepper.hpp"
-#include "solver/transfer.hpp"
 
 namespace cunmf {
 namespace cpu {

@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "backend.hpp"
-#include "solver/host_sparse.hpp"
+#include "core/host_sparse.hpp"
 
 namespace cunmf {
 

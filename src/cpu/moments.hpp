@@ -2,8 +2,8 @@
 // factor, and the Gram matrix of the one that changes.
 #pragma once
 
+#include "core/buffer.hpp"
 #include "kernels/cpu/kernels.hpp"
-#include "solver/buffer.hpp"
 
 namespace cunmf::cpu {
 

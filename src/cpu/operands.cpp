@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "solver/host_sparse.hpp"
+#include "core/host_sparse.hpp"
 
 namespace cunmf::cpu {
 namespace {

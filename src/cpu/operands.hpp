@@ -1,9 +1,9 @@
 #pragma once
 
 #include "backend.hpp"
+#include "core/buffer.hpp"
 #include "cpu/threads.hpp"
 #include "kernels/cpu/kernels.hpp"
-#include "solver/buffer.hpp"
 
 namespace cunmf::cpu {
 

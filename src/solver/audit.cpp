@@ -185,7 +185,7 @@ void audit_result(Problem<T>& problem, Factorization<T>& factors, const Options&
     result.check_crossing(crossing, report);
     if (ending == Ending::rows_converged) result.check_solved_rows();
   }
-  problem.ranks().checkpoint();
+  problem.processes().checkpoint();
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses)

@@ -28,19 +28,19 @@ std::unique_ptr<Backend<T>> start_gpu(const Options& options, const void* device
 
 // Nothing, if the GPU has done the work.
 template <class T>
-std::optional<WhyCpu> try_gpu(Ranks& ranks, const Job& job, const Options& options,
+std::optional<WhyCpu> try_gpu(ProcessGroup& processes, const Job& job, const Options& options,
                               const BackendUser<T>& use) {
-  if (!gpu_should_be_sooner(ranks, job, options)) {
+  if (!gpu_should_be_sooner(processes, job, options)) {
     return WhyCpu{"the problem is too small to gain from a GPU"};
   }
   std::unique_ptr<Backend<T>> gpu;
   try {
-    ranks.guard([&] { gpu = start_gpu<T>(options, nullptr); });
+    processes.guard([&] { gpu = start_gpu<T>(options, nullptr); });
   } catch (const DeviceError& error) {
     return WhyCpu{error.what()};
   }
   try {
-    ranks.guard([&] { use(std::move(gpu), {}); });
+    processes.guard([&] { use(std::move(gpu), {}); });
   } catch (const DeviceError& error) {
     return WhyCpu{error.what(), error.what()};
   }
@@ -67,20 +67,21 @@ void check_reachable(const Executor& executor, std::initializer_list<Place> plac
 }
 
 template <class T>
-void on_device(Ranks& ranks, const MatrixView<T>& V, const Job& job, const Options& options,
-               std::initializer_list<Place> others, const BackendUser<T>& use) {
+void on_device(ProcessGroup& processes, const MatrixView<T>& V, const Job& job,
+               const Options& options, std::initializer_list<Place> others,
+               const BackendUser<T>& use) {
   const void* device_data = V.memory == Memory::device ? Place(V).data : find_on_device(others);
   const bool automatic = options.device == Device::automatic;
-  ranks.require_same("the device that they ask for",
-                     std::array{static_cast<double>(options.device)});
-  if (options.device == Device::cuda || (automatic && ranks.any(device_data != nullptr))) {
-    ranks.guard([&] { use(start_gpu<T>(options, device_data), {}); });
+  processes.require_same("the device that they ask for",
+                         std::array{static_cast<double>(options.device)});
+  if (options.device == Device::cuda || (automatic && processes.any(device_data != nullptr))) {
+    processes.guard([&] { use(start_gpu<T>(options, device_data), {}); });
     return;
   }
 
-  const std::optional<WhyCpu> why = automatic ? try_gpu<T>(ranks, job, options, use) : WhyCpu{};
+  const std::optional<WhyCpu> why = automatic ? try_gpu<T>(processes, job, options, use) : WhyCpu{};
   if (!why) return;
-  ranks.guard([&] {
+  processes.guard([&] {
     std::unique_ptr<Backend<T>> host = make_host_backend<T>(options);
     check_reachable(*host, {V});
     check_reachable(*host, others);
@@ -88,9 +89,9 @@ void on_device(Ranks& ranks, const MatrixView<T>& V, const Job& job, const Optio
   });
 }
 
-template void on_device(Ranks&, const MatrixView<float>&, const Job&, const Options&,
+template void on_device(ProcessGroup&, const MatrixView<float>&, const Job&, const Options&,
                         std::initializer_list<Place>, const BackendUser<float>&);
-template void on_device(Ranks&, const MatrixView<double>&, const Job&, const Options&,
+template void on_device(ProcessGroup&, const MatrixView<double>&, const Job&, const Options&,
                         std::initializer_list<Place>, const BackendUser<double>&);
 
 }  // namespace cunmf

@@ -10,8 +10,8 @@
 #include <cunmf/result.hpp>
 
 #include "backend.hpp"
+#include "core/process_group.hpp"
 #include "solver/cost.hpp"
-#include "solver/ranks.hpp"
 
 namespace cunmf {
 
@@ -45,8 +45,9 @@ using BackendUser = std::function<void(std::unique_ptr<Backend<T>> backend, cons
 // GPU on which `use` throws DeviceError, and no array is on it, calls `use` again with the CPU.
 // All processes choose alike, and share any error.
 template <class T>
-void on_device(Ranks& ranks, const MatrixView<T>& V, const Job& job, const Options& options,
-               std::initializer_list<Place> others, const BackendUser<T>& use);
+void on_device(ProcessGroup& processes, const MatrixView<T>& V, const Job& job,
+               const Options& options, std::initializer_list<Place> others,
+               const BackendUser<T>& use);
 
 // Refuses an array that the back end cannot reach.
 void check_reachable(const Executor& executor, std::initializer_list<Place> places);

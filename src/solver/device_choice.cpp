@@ -42,10 +42,10 @@ double start_up_seconds(const Estimate& estimate, const Options& options) {
 
 }  // namespace
 
-bool gpu_should_be_sooner(Ranks& ranks, const Job& job, const Options& options) {
+bool gpu_should_be_sooner(ProcessGroup& processes, const Job& job, const Options& options) {
   const Estimate own{cpu_seconds(job, options), gpu_seconds(job, options)};
   const std::vector<double> all =
-      ranks.gather(std::array{own[0], own[1], start_up_seconds(own, options)});
+      processes.gather(std::array{own[0], own[1], start_up_seconds(own, options)});
   // A call takes as long as its slowest process.
   std::array<double, 3> slowest{};
   for (std::size_t i = 0; i < all.size(); ++i) slowest[i % 3] = std::max(slowest[i % 3], all[i]);

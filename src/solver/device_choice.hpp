@@ -5,13 +5,13 @@
 
 #include <cunmf/options.hpp>
 
+#include "core/process_group.hpp"
 #include "solver/cost.hpp"
-#include "solver/ranks.hpp"
 
 namespace cunmf {
 
 // All processes get the same answer, and none of them touches CUDA for it.
-bool gpu_should_be_sooner(Ranks& ranks, const Job& job, const Options& options);
+bool gpu_should_be_sooner(ProcessGroup& processes, const Job& job, const Options& options);
 
 // Later jobs are not charged for starting this GPU.
 void note_gpu_started(const std::string& name);

@@ -50,8 +50,8 @@ void Factorization<T>::iteration() {
 // leaves its shares alone, so adding them again changes nothing.
 template <class T>
 void Factorization<T>::run_step(HalfStep<T> step) {
-  Ranks& ranks = problem_.ranks();
-  if (!ranks.are_several()) return backend_.half_step(step);
+  ProcessGroup& processes = problem_.processes();
+  if (!processes.are_several()) return backend_.half_step(step);
   const Index count = fits() * totals_length(work_.shape);
   double* whole = step.totals;
   Buffer<double>& own = half(step.side).own_totals;
@@ -60,10 +60,10 @@ void Factorization<T>::run_step(HalfStep<T> step) {
     run_h_in_phases(step);
   } else {
     backend_.half_step(step);
-    if (step.side == Side::h && ranks.rank() > 0) own.clear();  // every process saw all of H
+    if (step.side == Side::h && processes.index() > 0) own.clear();  // every process saw all of H
   }
   if (step.totals != whole) backend_.copy(whole, step.totals, count * sizeof(double));
-  ranks.exchange(Ranks::Exchange::sum, backend_, whole, count);
+  processes.exchange(ProcessGroup::Exchange::sum, backend_, whole, count);
 }
 
 // Leaves the step ready for its second phase.
@@ -88,16 +88,17 @@ void Factorization<T>::run_locally(HalfStep<T> step) {
 // Each process accumulates over its rows of V for all of H, then updates its own part of H.
 template <class T>
 void Factorization<T>::run_h_in_phases(HalfStep<T> step) {
-  Ranks& ranks = problem_.ranks();
-  const Index count = ranks.size() * part_rows_ * work_.shape.width;
+  ProcessGroup& processes = problem_.processes();
+  const Index count = processes.size() * part_rows_ * work_.shape.width;
   accumulate_apart(step);
   for (T* sums : {step.numerators, step.denominators}) {
-    if (sums != nullptr) ranks.exchange(Ranks::Exchange::sum_own_part, backend_, sums, count);
+    if (sums != nullptr)
+      processes.exchange(ProcessGroup::Exchange::sum_own_part, backend_, sums, count);
   }
-  step.first_row = ranks.rank() * part_rows_;
+  step.first_row = processes.index() * part_rows_;
   step.row_count = std::clamp<Index>(problem_.V().cols - step.first_row, 0, part_rows_);
   backend_.half_step(step);
-  ranks.exchange(Ranks::Exchange::share_parts, backend_, step.factor, count);
+  processes.exchange(ProcessGroup::Exchange::share_parts, backend_, step.factor, count);
 }
 
 template <class T>
@@ -144,8 +145,8 @@ Factorization<T>::Factorization(Problem<T>& problem, const Options& options, int
       scales_(scales),
       work_(workload(backend_.padding(), options, problem.missing(), k, fits)),
       rule_(work_.by_coordinates ? Rule::coordinate : Rule::multiplicative),
-      part_rows_(
-          round_up(divide_up(problem.V().cols, problem.ranks().size()), backend_.padding().rows)),
+      part_rows_(round_up(divide_up(problem.V().cols, problem.processes().size()),
+                          backend_.padding().rows)),
       halves_{make_half(Side::w), make_half(Side::h)},
       spare_totals_(Buffer<double>::zeros(backend_, totals_length(work_.shape))),
       states_(Buffer<FitState>::zeros(backend_, fits)),
@@ -162,7 +163,7 @@ Factorization<T>::Factorization(Problem<T>& problem, const Options& options, int
     return;
   }
   const auto sums = [&] {
-    return TallBuffer<T>(backend_, problem.ranks().size() * part_rows_, work_.shape.width);
+    return TallBuffer<T>(backend_, problem.processes().size() * part_rows_, work_.shape.width);
   };
   const EntriesMethod method(problem.V().is_sparse(), work_.beta, work_.missing);
   if (work_.both_sides) numerators_ = sums();
@@ -177,7 +178,7 @@ typename Factorization<T>::Half Factorization<T>::make_half(Side side) const {
   const int cols = used_columns(work_.shape);
   const Index totals = fits() * totals_length(work_.shape);
   Half made{.factor = TallBuffer<T>(backend_, rows, cols,
-                                    side == Side::h ? problem_.ranks().size() * part_rows_ : 0),
+                                    side == Side::h ? problem_.processes().size() * part_rows_ : 0),
             .totals = Buffer<double>::zeros(backend_, totals),
             .own_totals = Buffer<double>::zeros(backend_, work_.in_phases ? totals : 0)};
   if (extrapolates(options_) && (side == Side::w || work_.both_sides)) {
@@ -303,7 +304,7 @@ void Factorization<T>::run_control(ControlAction action, int first_fit, int fit_
 
 template <class T>
 void Factorization<T>::sum_moments() {
-  problem_.ranks().checkpoint();
+  problem_.processes().checkpoint();
   run_step(step(Side::h, Rule::moments));
   run_step(step(Side::w, Rule::moments));
 }
@@ -324,13 +325,13 @@ template <class T>
 void Factorization<T>::iterate(Index iterations) {
   const auto phase = backend_.mark("cunmf iterate");
   if (loop_) return loop_(iterations);
-  problem_.ranks().checkpoint();
+  problem_.processes().checkpoint();
   for (Index done = 0; done < iterations; ++done) iteration();
 }
 
 template <class T>
 Index Factorization<T>::begin_rows(Index limit, Index sweeps_per_pass) {
-  problem_.ranks().checkpoint();
+  problem_.processes().checkpoint();
   // With no tolerance the count of sweeps is exact, so a pass makes only one.
   const bool exact_count = options_.tolerance == 0 && !extrapolates(options_);
   row_sweeps_ =

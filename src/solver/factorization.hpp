@@ -7,7 +7,7 @@
 #include <cunmf/result.hpp>
 
 #include "backend.hpp"
-#include "solver/buffer.hpp"
+#include "core/buffer.hpp"
 #include "solver/problem.hpp"
 
 namespace cunmf {

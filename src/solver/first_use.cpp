@@ -161,7 +161,7 @@ std::vector<Figures> run_trial(Backend<T>& backend, const Trial& trial, const Ma
   const Options& options = trial.options;
   const bool both_sides = options.fixed_components == 0;
   const auto entered = backend.enter();
-  Ranks alone(options);
+  ProcessGroup alone(options);
   Ticker ticker(options);
   Problem<T> problem(backend, alone, V, options, both_sides);
   std::vector<Figures> found;

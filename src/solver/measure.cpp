@@ -24,8 +24,8 @@ void Factorization<T>::check(const FitState& state, int fit) {
     const DenseView<const T> view = side == Side::w ? own : own.transposed();
     backend_.summarize(view, false, found.data());
     const ValueSummary summary =
-        problem_.ranks().merge(download(backend_, found.data(), 1).front(),
-                               side == Side::w ? problem_.first_row() * k() : 0);
+        problem_.processes().merge(download(backend_, found.data(), 1).front(),
+                                   side == Side::w ? problem_.first_row() * k() : 0);
     if (summary.invalid > 0 && options_.strict) {
       throw InvalidInput(fmt::format(
           "zero denominator for {}[{}][{}] in iteration {}, which strict mode refuses; without it "
@@ -65,7 +65,7 @@ std::vector<double> Factorization<T>::measure_totals(Accumulation accumulation, 
   pass.beta = beta;
   pass.needs_divergence = accumulation == Accumulation::entries;
   pass.totals = spare_totals_.data();
-  problem_.ranks().checkpoint();
+  problem_.processes().checkpoint();
   run_step(pass);
   return download(backend_, spare_totals_.data(), gram_offset(work_.shape));
 }
@@ -78,14 +78,14 @@ double Factorization<T>::squared_residual() {
   }
   const Tall<const T> W = half(Side::w).factor.in();
   const Tall<const T> Ht = half(Side::h).factor.in();
-  Ranks& ranks = problem_.ranks();
+  ProcessGroup& processes = problem_.processes();
   const StoredResidual own = backend_.stored_residual(W, Ht);
-  const StoredResidual stored{ranks.sum(own.residual), ranks.sum(own.model)};
+  const StoredResidual stored{processes.sum(own.residual), processes.sum(own.model)};
   if (work_.missing == Missing::ignore_absent) return stored.residual;
   std::vector<double> w_gram(Index{k()} * k());
   std::vector<double> h_gram(w_gram.size());
   backend_.gram(W, w_gram.data());
-  ranks.sum(w_gram);
+  processes.sum(w_gram);
   backend_.gram(Ht, h_gram.data());
   const double model = std::inner_product(w_gram.begin(), w_gram.end(), h_gram.begin(), 0.0);
   return stored.residual + std::max(0.0, model - stored.model);

@@ -8,8 +8,8 @@
 
 #include <cunmf/error.hpp>
 
+#include "core/host_sparse.hpp"
 #include "solver/checks.hpp"
-#include "solver/host_sparse.hpp"
 
 namespace cunmf {
 namespace {
@@ -45,10 +45,10 @@ double safe_bits(double beta) {
 }  // namespace
 
 template <class T>
-Problem<T>::Problem(Backend<T>& backend, Ranks& ranks, const MatrixView<T>& V,
+Problem<T>::Problem(Backend<T>& backend, ProcessGroup& processes, const MatrixView<T>& V,
                     const Options& options, bool both_sides, Values values)
     : backend_(backend),
-      ranks_(ranks),
+      processes_(processes),
       given_(V),
       bound_(V),
       summaries_(Buffer<ValueSummary>::zeros(backend, summary_count)),
@@ -74,7 +74,7 @@ Problem<T>::Problem(Backend<T>& backend, Ranks& ranks, const MatrixView<T>& V,
   // caller's own numbers.
   const double bits = safe_bits<T>(options.beta);
   reach_ = std::exp2(bits);
-  const double largest = ranks_.merge(summary_).max;
+  const double largest = processes_.merge(summary_).max;
   if (largest > 0 && std::abs(std::log2(largest)) > bits * 5 / 7 && !options.trace) {
     scale_ = std::ldexp(1.0, std::clamp(-2 * (std::ilogb(largest) / 2), -1020, 1020));
   }
@@ -85,9 +85,9 @@ Problem<T>::Problem(Backend<T>& backend, Ranks& ranks, const MatrixView<T>& V,
     check_values();
   }
 
-  total_stored_ = static_cast<Index>(ranks_.sum(static_cast<double>(bound_.stored)));
-  if (ranks_.are_several()) {
-    summary_ = ranks_.merge(summary_);
+  total_stored_ = static_cast<Index>(processes_.sum(static_cast<double>(bound_.stored)));
+  if (processes_.are_several()) {
+    summary_ = processes_.merge(summary_);
     backend_.copy(summaries() + summary_of_v, &summary_, sizeof(summary_));
   }
 
@@ -103,21 +103,21 @@ Problem<T>::Problem(Backend<T>& backend, Ranks& ranks, const MatrixView<T>& V,
 template <class T>
 void Problem<T>::place_rows(const Options& options) {
   const auto numbers = [](auto... values) { return std::array{static_cast<double>(values)...}; };
-  ranks_.require_same("V's number of columns", numbers(given_.cols));
-  ranks_.require_same("V's precision, or in whether it is sparse",
-                      numbers(sizeof(T), given_.is_sparse()));
-  ranks_.require_same("their device, or their processors' vector width",
-                      numbers(backend_.memory(), backend_.padding().columns));
-  ranks_.require_same(
+  processes_.require_same("V's number of columns", numbers(given_.cols));
+  processes_.require_same("V's precision, or in whether it is sparse",
+                          numbers(sizeof(T), given_.is_sparse()));
+  processes_.require_same("their device, or their processors' vector width",
+                          numbers(backend_.memory(), backend_.padding().columns));
+  processes_.require_same(
       "their options",
       numbers(options.solver, options.beta, options.init, options.order, options.max_iterations,
               options.tolerance, options.seed >> 32U, options.seed & UINT32_MAX, options.restarts,
               options.alpha_w, options.alpha_h, options.l1_ratio, options.epsilon, options.strict,
               options.missing, options.fixed_components, options.svd_error));
-  const std::vector<double> parts = ranks_.gather(numbers(given_.rows));
-  for (Index rank = 0; rank < ranks_.size(); ++rank) {
-    if (rank == ranks_.rank()) first_row_ = total_rows_;
-    total_rows_ += static_cast<Index>(parts[rank]);
+  const std::vector<double> parts = processes_.gather(numbers(given_.rows));
+  for (Index process = 0; process < processes_.size(); ++process) {
+    if (process == processes_.index()) first_row_ = total_rows_;
+    total_rows_ += static_cast<Index>(parts[process]);
   }
   if (total_rows_ == 0) check_extents("V", 0, given_.cols);
 }
@@ -237,8 +237,8 @@ ValueSummary Problem<T>::check_factor(std::string_view name, DenseView<const T> 
     refuse_entry(name, download(backend_, entry, 1).front(),
                  (slot == summary_of_w ? first_row_ : 0) + row, col, summary.invalid);
   }
-  if (slot == summary_of_w) return ranks_.merge(summary);
-  ranks_.require_same(name, std::array{summary.max, static_cast<double>(factor.rows)});
+  if (slot == summary_of_w) return processes_.merge(summary);
+  processes_.require_same(name, std::array{summary.max, static_cast<double>(factor.rows)});
   return summary;
 }
 

@@ -3,8 +3,8 @@
 #include <string_view>
 
 #include "backend.hpp"
-#include "solver/buffer.hpp"
-#include "solver/ranks.hpp"
+#include "core/buffer.hpp"
+#include "core/process_group.hpp"
 #include "solver/transfer.hpp"
 
 namespace cunmf {
@@ -15,11 +15,11 @@ class Problem {
  public:
   enum class Values { final, replaceable };
 
-  Problem(Backend<T>& backend, Ranks& ranks, const MatrixView<T>& V, const Options& options,
-          bool both_sides, Values values = Values::final);
+  Problem(Backend<T>& backend, ProcessGroup& processes, const MatrixView<T>& V,
+          const Options& options, bool both_sides, Values values = Values::final);
 
   [[nodiscard]] Backend<T>& backend() const { return backend_; }
-  [[nodiscard]] Ranks& ranks() const { return ranks_; }
+  [[nodiscard]] ProcessGroup& processes() const { return processes_; }
   // Of the whole V, of which this process holds the rows from first_row() on.
   [[nodiscard]] Index total_rows() const { return total_rows_; }
   [[nodiscard]] Index total_stored() const { return total_stored_; }
@@ -65,7 +65,7 @@ class Problem {
   [[nodiscard]] Index read_index(const IndexArray& array, Index position) const;
 
   Backend<T>& backend_;
-  Ranks& ranks_;
+  ProcessGroup& processes_;
   MatrixView<T> given_;
   MatrixView<T> bound_;
   Buffer<T> values_;

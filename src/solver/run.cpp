@@ -74,7 +74,7 @@ int choose_batch(Problem<T>& problem, int k, const Options& options) {
       Factorization<T>::workload(backend.padding(), options, problem.missing(), k, 1);
   const std::size_t bytes = Factorization<T>::workspace_bytes(
       backend.padding(), one, problem.V().rows, problem.V().cols, options);
-  const std::vector<double> sizes = problem.ranks().gather(
+  const std::vector<double> sizes = problem.processes().gather(
       std::array<double, 1>{static_cast<double>(backend.batch_size(k, bytes))});
   const auto least = static_cast<Index>(*std::min_element(sizes.begin(), sizes.end()));
   return static_cast<int>(std::clamp<Index>(least, 1, options.restarts));
@@ -312,7 +312,7 @@ Report solve(Problem<T>& problem, int k, const Options& options, const Start<T>&
   factors->write(W, H);
   backend.wait();
   report.device = backend.name();
-  report.processes = problem.ranks().size();
+  report.processes = problem.processes().size();
   return report;
 }
 

@@ -5,9 +5,9 @@
 
 #include <cunmf/result.hpp>
 
+#include "core/ticker.hpp"
 #include "solver/factorization.hpp"
 #include "solver/starts.hpp"
-#include "solver/ticker.hpp"
 
 namespace cunmf {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "solver/host_sparse.hpp"
+#include "core/host_sparse.hpp"
 
 namespace cunmf {
 namespace {

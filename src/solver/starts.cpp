@@ -63,7 +63,7 @@ Starter<T>::Starter(Problem<T>& problem, int k, const Options& options, const St
     : problem_(problem), k_(k), options_(options), level_(std::sqrt(problem.mean() / k)) {
   ValueSummary w;
   ValueSummary h;
-  problem.ranks().require_same(
+  problem.processes().require_same(
       "k, or in which starting factors are given",
       std::array<double, 3>{static_cast<double>(k), is_given(given.W) ? 1.0 : 0.0,
                             is_given(given.H) ? 1.0 : 0.0});

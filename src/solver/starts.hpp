@@ -1,8 +1,8 @@
 #pragma once
 
+#include "core/ticker.hpp"
 #include "solver/factorization.hpp"
 #include "solver/problem.hpp"
-#include "solver/ticker.hpp"
 #include "solver/transfer.hpp"
 
 namespace cunmf {

@@ -16,7 +16,7 @@ template <class T>
 std::vector<double> gram_of(Problem<T>& problem, Side side, Tall<const T> F) {
   std::vector<double> gram(Index{F.cols} * F.cols);
   problem.backend().gram(F, gram.data());
-  if (side == Side::w) problem.ranks().sum(gram);
+  if (side == Side::w) problem.processes().sum(gram);
   return gram;
 }
 
@@ -85,9 +85,9 @@ class Subspace {
     const Tall<T> product = out.out();
     backend_.multiply(side, in.in(), product);
     if (side == Side::w) return;
-    problem_.ranks().checkpoint();
-    problem_.ranks().exchange(Ranks::Exchange::sum, backend_, product.data,
-                              product.rows * product.width);
+    problem_.processes().checkpoint();
+    problem_.processes().exchange(ProcessGroup::Exchange::sum, backend_, product.data,
+                                  product.rows * product.width);
   }
 
   // Takes as many of the square mixer's columns as `out` has.

@@ -4,9 +4,9 @@
 
 #include <vector>
 
-#include "solver/buffer.hpp"
+#include "core/buffer.hpp"
+#include "core/ticker.hpp"
 #include "solver/problem.hpp"
-#include "solver/ticker.hpp"
 
 namespace cunmf {
 

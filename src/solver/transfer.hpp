@@ -2,33 +2,10 @@
 #pragma once
 
 #include "backend.hpp"
-#include "solver/buffer.hpp"
+#include "core/buffer.hpp"
+#include "core/dense_views.hpp"
 
 namespace cunmf {
-
-// A process with no rows has no array to point to.
-template <class T>
-bool is_given(DenseView<T> view) {
-  return view.data != nullptr || (view.rows == 0 && view.cols > 0);
-}
-
-template <class T>
-bool is_row_major(DenseView<T> view) {
-  return view.col_stride == 1 && view.row_stride >= view.cols;
-}
-
-template <class T>
-bool is_contiguous(DenseView<T> view) {
-  return (view.col_stride == 1 && view.row_stride == view.cols) ||
-         (view.row_stride == 1 && view.col_stride == view.rows);
-}
-
-template <class To, class From>
-void copy_on_host(DenseView<To> to, DenseView<From> from) {
-  for (Index row = 0; row < to.rows; ++row) {
-    for (Index col = 0; col < to.cols; ++col) to(row, col) = static_cast<To>(from(row, col));
-  }
-}
 
 // A view in back-end memory, with the upload behind it if one was needed.
 template <class T>

@@ -5,8 +5,8 @@
 #include <cunmf/fit.hpp>
 #include <cunmf/survey.hpp>
 
+#include "core/process_group.hpp"
 #include "solver/checks.hpp"
-#include "solver/ranks.hpp"
 #include "solver/transfer.hpp"
 #include "survey/clusters.hpp"
 
@@ -33,7 +33,7 @@ void check_pool(const ComponentPool& pool, Index cols, double threshold) {
 template <class T>
 Consensus<T> find_consensus(const MatrixView<T>& V, const ComponentPool& pool, Options options,
                             double threshold) {
-  Ranks(options).guard([&] {
+  ProcessGroup(options).guard([&] {
     check_pool(pool, V.cols, threshold);
     check_options(options, pool.k);
   });

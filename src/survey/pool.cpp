@@ -6,8 +6,8 @@
 #include <numeric>
 #include <type_traits>
 
-#include "api/widen.hpp"
 #include "backends.hpp"
+#include "core/widen.hpp"
 #include "solver/checks.hpp"
 #include "solver/device.hpp"
 #include "solver/first_use.hpp"
@@ -49,8 +49,8 @@ std::vector<double> neighbour_distances(const DenseMatrix<double>& cosines, Inde
 
 template <class T>
 ComponentPool make_pool(const MatrixView<T>& V, Index k, const Options& options) {
-  Ranks ranks(options);
-  ranks.guard([&] {
+  ProcessGroup processes(options);
+  processes.guard([&] {
     check_survey(V, k, options);
     if (options.restarts < 2) throw InvalidOption("a consensus needs at least two restarts");
   });
@@ -58,12 +58,12 @@ ComponentPool make_pool(const MatrixView<T>& V, Index k, const Options& options)
     if (options.device == Device::reference) return make_pool(Widened(V).view(), k, options);
   }
   ComponentPool pool;
-  Ticker ticker(options, &ranks);
-  on_device<T>(ranks, V, Job(V, k, options), options, {},
+  Ticker ticker(options, &processes);
+  on_device<T>(processes, V, Job(V, k, options), options, {},
                [&](std::unique_ptr<Backend<T>> backend, const WhyCpu& why) {
                  const auto entered = backend->enter();
                  check_first_use(*backend, V, static_cast<int>(k), options);
-                 Problem<T> problem(*backend, ranks, V, options, true);
+                 Problem<T> problem(*backend, processes, V, options, true);
                  solve_into_pool<T>(problem, static_cast<int>(k), options, {}, {}, ticker, pool);
                  pool.gpu_failure = why.gpu_failure;
                });

@@ -7,8 +7,8 @@
 
 #include <cunmf/survey.hpp>
 
-#include "api/widen.hpp"
 #include "backends.hpp"
+#include "core/widen.hpp"
 #include "solver/device.hpp"
 #include "solver/first_use.hpp"
 #include "solver/svd.hpp"
@@ -125,7 +125,7 @@ Job share_of_work(const MatrixView<T>& V, const std::vector<Index>& all_ranks, i
 
 // Scores `ranks`, which are this process's share of `all_ranks`. Returns the score of k = 1.
 template <class T>
-double score_ranks(Ranks& processes, const MatrixView<T>& V, const std::vector<Index>& ranks,
+double score_ranks(ProcessGroup& processes, const MatrixView<T>& V, const std::vector<Index>& ranks,
                    const std::vector<Index>& all_ranks, Options options, RankSurvey& survey) {
   if constexpr (std::is_same_v<T, float>) {
     if (options.device == Device::reference) {
@@ -134,7 +134,7 @@ double score_ranks(Ranks& processes, const MatrixView<T>& V, const std::vector<I
   }
 
   const auto host = make_cpu_backend<T>(options);
-  Ranks alone(options);
+  ProcessGroup alone(options);
   const Problem<T> checked(*host, alone, V, options, false);
   survey.method = choose_method(checked, options, survey.method);
   std::optional<Thinning<T>> thinning;
@@ -193,7 +193,7 @@ double score_ranks(Ranks& processes, const MatrixView<T>& V, const std::vector<I
 }
 
 // Every process gets the scores that any of them finished.
-void share_scores(Ranks& processes, const std::vector<Index>& ranks, RankSurvey& survey) {
+void share_scores(ProcessGroup& processes, const std::vector<Index>& ranks, RankSurvey& survey) {
   DenseMatrix<double> table(std::ssize(ranks), 5);
   for (const RankScore& score : survey.scores) {
     const Index row = std::lower_bound(ranks.begin(), ranks.end(), score.k) - ranks.begin();
@@ -213,7 +213,7 @@ void share_scores(Ranks& processes, const std::vector<Index>& ranks, RankSurvey&
 template <class T>
 RankSurvey survey_ranks(const MatrixView<T>& V, std::vector<Index> ranks, Options options,
                         HoldOut method) {
-  Ranks processes(options);
+  ProcessGroup processes(options);
   options.communicator = nullptr;
   RankSurvey survey{.method = method};
   processes.guard([&] {
@@ -232,7 +232,7 @@ RankSurvey survey_ranks(const MatrixView<T>& V, std::vector<Index> ranks, Option
     const Index round = 2 * Index{processes.size()};
     for (Index i = 0; i < std::ssize(ranks); ++i) {
       const Index turn = (std::ssize(ranks) - 1 - i) % round;
-      if (std::min(turn, round - 1 - turn) == processes.rank()) own.push_back(ranks[i]);
+      if (std::min(turn, round - 1 - turn) == processes.index()) own.push_back(ranks[i]);
     }
     const double rank_one = score_ranks(processes, V, own, ranks, options, survey);
     share_scores(processes, ranks, survey);

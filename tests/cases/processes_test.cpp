@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "solver/device_choice.hpp"
-#include "thread_ranks.hpp"
+#include "thread_processes.hpp"
 
 namespace cunmf::test {
 namespace {
@@ -19,7 +19,7 @@ void expect_same_as_alone(
   const Result<double> alone = call(V, options);
   const int size = static_cast<int>(cuts.size()) - 1;
   Matrix W(V.rows, alone.W.cols);
-  const auto errors = on_ranks(size, options, [&](int rank, const Options& shared) {
+  const auto errors = on_processes(size, options, [&](int rank, const Options& shared) {
     const Result<double> own = call(part_of(V, cuts, rank), shared);
     std::copy(own.W.values.begin(), own.W.values.end(), W.values.begin() + cuts[rank] * W.cols);
     if (!alone.H.values.empty()) {
@@ -107,7 +107,7 @@ TEST(Processes, AllEndWithTheMessageOfTheOneThatFailed) {
   const std::vector<Index> cuts{0, 10, 20, 30};
   const auto failing = [&](const std::function<void(Matrix&, Options&, Index&)>& damage,
                            const std::string& part) {
-    const auto errors = on_ranks(3, {.device = Device::cpu}, [&](int rank, Options run) {
+    const auto errors = on_processes(3, {.device = Device::cpu}, [&](int rank, Options run) {
       Matrix V = part_of(counts(), cuts, rank);
       Index k = 3;
       if (rank == 1) damage(V, run, k);
@@ -132,7 +132,7 @@ TEST(Processes, AllEndWithTheMessageOfTheOneThatFailed) {
 
 TEST(Processes, AllStopWhenOneCancels) {
   const auto errors =
-      on_ranks(2, {.max_iterations = 1'000'000'000, .tolerance = 0}, [](int rank, Options run) {
+      on_processes(2, {.max_iterations = 1'000'000'000, .tolerance = 0}, [](int rank, Options run) {
         if (rank == 1)
           run.progress = [](const Progress& progress) { return progress.iteration == 0; };
         EXPECT_EQ(fit_as(dense32, part_of(counts(), {0, 9, 30}, rank), 3, run).stop_reason,
@@ -146,7 +146,7 @@ TEST(Processes, ShareASurveyAndAConsensus) {
   const Options run{.restarts = 3, .device = Device::cpu};
   const RankSurvey alone = select_rank(V.view(), {2, 3}, run);
   const Matrix H = consensus(V.view(), pool_components(V.view(), 2, run), run).H;
-  const auto errors = on_ranks(3, run, [&](int rank, const Options& shared) {
+  const auto errors = on_processes(3, run, [&](int rank, const Options& shared) {
     const RankSurvey survey = select_rank(V.view(), {2, 3}, shared);
     ASSERT_EQ(survey.scores.size(), 2U);
     EXPECT_EQ(survey.best, alone.best);
@@ -161,10 +161,10 @@ TEST(Processes, ShareASurveyAndAConsensus) {
 
 TEST(ProcessesChoice, AllTakeAGpuIfTheSlowestGainsFromOne) {
   for (const Index most_rows : {10, 10'000'000}) {
-    const auto errors = on_ranks(2, {}, [&](int rank, const Options& options) {
+    const auto errors = on_processes(2, {}, [&](int rank, const Options& options) {
       const MatrixView<float> V = dense<const float*>(nullptr, rank == 0 ? 10 : most_rows, 100);
-      Ranks ranks(options);
-      EXPECT_EQ(gpu_should_be_sooner(ranks, Job(V, 4, options), options), most_rows > 10);
+      ProcessGroup processes(options);
+      EXPECT_EQ(gpu_should_be_sooner(processes, Job(V, 4, options), options), most_rows > 10);
     });
     EXPECT_EQ(errors, std::vector<std::string>(2));
   }

@@ -27,7 +27,7 @@ MatrixView<float> sparse_of_size(Index rows, Index cols, Index stored) {
 
 bool takes_gpu(const MatrixView<float>& V, Index k, Options options = {}) {
   options.threads = 2;
-  Ranks alone(options);
+  ProcessGroup alone(options);
   return gpu_should_be_sooner(alone, Job(V, k, options), options);
 }
 
@@ -76,7 +76,7 @@ TEST_F(Checks, AResultThatHasBeenTamperedWithFails) {
     const Result<float> result = fit(V.view(), 2, options);
     const auto backend = make_cuda_backend<float>(options, nullptr);
     const auto entered = backend->enter();
-    Ranks alone(options);
+    ProcessGroup alone(options);
     Problem<float> problem(*backend, alone, V.view(), options, true);
     const auto audit = [&](double w_scale, Ending ending) {
       Factorization<float> factors(problem, options, 2, 1, {});

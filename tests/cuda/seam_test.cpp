@@ -5,8 +5,8 @@
 #include <thread>
 
 #include "backends.hpp"
+#include "core/buffer.hpp"
 #include "cuda/tuning.hpp"
-#include "solver/buffer.hpp"
 #include "tests/cuda/support.hpp"
 
 #ifdef CUNMF_SIMULATED

@@ -6,7 +6,7 @@
 #include "simulated.hpp"
 #include "solver/device_choice.hpp"
 #include "solver/first_use.hpp"
-#include "tests/cases/thread_ranks.hpp"
+#include "tests/cases/thread_processes.hpp"
 #include "tests/cuda/support.hpp"
 
 namespace cunmf::gpu {
@@ -135,7 +135,7 @@ TEST_F(Failures, AllProcessesGoToTheCpuWhenOnesGpuFails) {
   const auto fit_on_two = [&](Device device) {
     std::array<Result<float>, 2> results;
     options.device = device;
-    const auto errors = test::on_ranks(
+    const auto errors = test::on_processes(
         2, options, [&](int rank, const Options& own) { results[rank] = fit(V(), k, own); });
     EXPECT_EQ(errors, std::vector<std::string>(2));
     EXPECT_EQ(results[0].device, results[1].device);

@@ -4,15 +4,15 @@
 
 #include <cunmf/options.hpp>
 
-#include "solver/ranks.hpp"
+#include "core/process_group.hpp"
 
 namespace cunmf {
 
-// Calls Options::progress at a steady rate, and remembers a cancellation by any rank.
+// Calls Options::progress at a steady rate, and remembers a cancellation by any process.
 class Ticker {
  public:
-  explicit Ticker(const Options& options, Ranks* ranks = nullptr)
-      : callback_(options.progress), ranks_(ranks) {
+  explicit Ticker(const Options& options, ProcessGroup* processes = nullptr)
+      : callback_(options.progress), processes_(processes) {
     progress.max_iterations = options.max_iterations;
     progress.fits = options.restarts;
   }
@@ -25,7 +25,7 @@ class Ticker {
       next_call_ = progress.seconds + 0.05;
       cancelled_ = !callback_(progress);
     }
-    if (ranks_ != nullptr) cancelled_ = ranks_->any(cancelled_);
+    if (processes_ != nullptr) cancelled_ = processes_->any(cancelled_);
     return !cancelled_;
   }
 
@@ -39,7 +39,7 @@ class Ticker {
 
  private:
   std::function<bool(const Progress&)> callback_;
-  Ranks* ranks_;
+  ProcessGroup* processes_;
   std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
   double next_call_ = 0;
   bool cancelled_ = false;

@@ -1,4 +1,4 @@
-#include "solver/ranks.hpp"
+#include "core/process_group.hpp"
 
 #include <algorithm>
 #include <array>
@@ -65,7 +65,7 @@ std::exception_ptr decode(const std::vector<double>& numbers, std::string text) 
 
 }  // namespace
 
-void Ranks::guard(const std::function<void()>& work) {
+void ProcessGroup::guard(const std::function<void()>& work) {
   if (!are_several()) return work();
   try {
     work();
@@ -78,7 +78,7 @@ void Ranks::guard(const std::function<void()>& work) {
   }
 }
 
-bool Ranks::any(bool holds) {
+bool ProcessGroup::any(bool holds) {
   if (!are_several()) return holds;
   std::array<double, 2> flags{0, holds ? 1.0 : 0.0};
   sum_unchecked(flags);
@@ -86,42 +86,43 @@ bool Ranks::any(bool holds) {
   return flags[1] > 0;
 }
 
-void Ranks::share_failure(const std::exception_ptr& own, int failures) {
+void ProcessGroup::share_failure(const std::exception_ptr& own, int failures) {
   std::vector<double> failed(size());
-  failed[rank()] = own ? 1 : 0;
+  failed[index()] = own ? 1 : 0;
   sum_unchecked(failed);
   const auto first = std::find(failed.begin(), failed.end(), 1.0) - failed.begin();
-  std::vector<double> numbers = first == rank() ? encode(own) : std::vector<double>(failure_length);
+  std::vector<double> numbers =
+      first == index() ? encode(own) : std::vector<double>(failure_length);
   sum_unchecked(numbers);
   shared_failure_ = decode(numbers, failures == size() ? "" : fmt::format("process {}: ", first));
   // What a callback threw is not ours to replace.
-  if (own && first == rank() && static_cast<int>(numbers[0]) == other) shared_failure_ = own;
+  if (own && first == index() && static_cast<int>(numbers[0]) == other) shared_failure_ = own;
   std::rethrow_exception(shared_failure_);
 }
 
-void Ranks::sum_unchecked(std::span<double> values) {
+void ProcessGroup::sum_unchecked(std::span<double> values) {
   communicator_->sum({values.data(), values.size(), true, Memory::host, stream_});
 }
 
-void Ranks::sum(std::span<double> values) {
+void ProcessGroup::sum(std::span<double> values) {
   if (!are_several()) return;
   checkpoint();
   sum_unchecked(values);
 }
 
-double Ranks::sum(double value) {
+double ProcessGroup::sum(double value) {
   sum({&value, 1});
   return value;
 }
 
-std::vector<double> Ranks::gather(std::span<const double> own) {
+std::vector<double> ProcessGroup::gather(std::span<const double> own) {
   std::vector<double> all(own.size() * size());
-  std::copy(own.begin(), own.end(), all.begin() + std::ssize(own) * rank());
+  std::copy(own.begin(), own.end(), all.begin() + std::ssize(own) * index());
   sum(all);
   return all;
 }
 
-void Ranks::require_same(std::string_view what, std::span<const double> values) {
+void ProcessGroup::require_same(std::string_view what, std::span<const double> values) {
   if (!are_several()) return;
   const std::vector<double> all = gather(values);
   for (std::size_t i = 0; i < all.size(); ++i) {
@@ -130,7 +131,7 @@ void Ranks::require_same(std::string_view what, std::span<const double> values) 
   }
 }
 
-ValueSummary Ranks::merge(ValueSummary own, Index first_position) {
+ValueSummary ProcessGroup::merge(ValueSummary own, Index first_position) {
   if (!are_several()) return own;
   const auto number = [](Index count) { return static_cast<double>(count); };
   const std::array packed{own.sum,
@@ -149,7 +150,7 @@ ValueSummary Ranks::merge(ValueSummary own, Index first_position) {
   return merged;
 }
 
-void Ranks::exchange(Exchange kind, Executor& executor, Collective values) {
+void ProcessGroup::exchange(Exchange kind, Executor& executor, Collective values) {
   if (!are_several()) return;
   void* const place = values.data;
   const std::size_t bytes = values.count * values.value_bytes();

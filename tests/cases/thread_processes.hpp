@@ -61,8 +61,8 @@ class ThreadRank : public Communicator {
 };
 
 // Returns each rank's error message, which is empty if it had none.
-inline std::vector<std::string> on_ranks(int size, Options options,
-                                         const std::function<void(int, Options)>& work) {
+inline std::vector<std::string> on_processes(int size, Options options,
+                                             const std::function<void(int, Options)>& work) {
   Meeting meeting;
   std::vector<std::string> errors(size);
   std::vector<std::jthread> threads;

@@ -5,7 +5,7 @@
 #include <cunmf/error.hpp>
 #include <cunmf/matrix.hpp>
 
-#include "solver/transfer.hpp"
+#include "core/dense_views.hpp"
 
 namespace cunmf {
 

@@ -1,4 +1,4 @@
-#include "solver/host_sparse.hpp"
+#include "core/host_sparse.hpp"
 
 #include <algorithm>
 #include <utility>

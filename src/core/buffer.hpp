@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "backend.hpp"
+#include "core/executor.hpp"
 
 namespace cunmf {
 
@@ -69,13 +69,13 @@ class TallBuffer {
  public:
   TallBuffer() = default;
   // There is room for `least_rows` even if there are fewer.
-  TallBuffer(Backend<T>& backend, Index rows, int cols, Index least_rows = 0)
+  TallBuffer(Executor& executor, Index rows, int cols, Index least_rows = 0)
       : rows_(rows),
         cols_(cols),
-        width_(padded_width(backend.padding(), cols)),
+        width_(padded_width(executor.padding(), cols)),
         values_(Buffer<T>::zeros(
-            backend, padded_rows(backend.padding(), larger(rows, least_rows)) * width_)),
-        memory_(backend.memory()) {}
+            executor, padded_rows(executor.padding(), larger(rows, least_rows)) * width_)),
+        memory_(executor.memory()) {}
 
   [[nodiscard]] T* data() const { return values_.data(); }
   [[nodiscard]] Tall<T> out() const { return {data(), rows_, cols_, width_}; }

@@ -8,24 +8,24 @@
 
 #include <cunmf/communicator.hpp>
 
-#include "backend.hpp"
+#include "core/executor.hpp"
 
 namespace cunmf {
 
 // The processes of one call. With no communicator there is one, and all of this does nothing.
 //
-// A rank that fails must not leave the others waiting. So every blocking exchange begins with a
-// checkpoint, which always has the same size, and guard() has a failed rank join the next one.
-class Ranks {
+// A process that fails must not leave the others waiting. So every blocking exchange begins with a
+// checkpoint, which always has the same size, and guard() has a failed process join the next one.
+class ProcessGroup {
  public:
-  explicit Ranks(const Options& options)
+  explicit ProcessGroup(const Options& options)
       : communicator_(options.communicator), stream_(options.stream) {}
 
   [[nodiscard]] bool are_several() const { return communicator_ != nullptr; }
-  [[nodiscard]] int rank() const { return are_several() ? communicator_->rank() : 0; }
+  [[nodiscard]] int index() const { return are_several() ? communicator_->rank() : 0; }
   [[nodiscard]] int size() const { return are_several() ? communicator_->size() : 1; }
 
-  // If `work` throws on any rank, every rank throws the first such rank's error.
+  // If `work` throws on any process, every process throws the first such process's error.
   void guard(const std::function<void()>& work);
   // Also a checkpoint, as the rest of the blocking calls are.
   bool any(bool holds);
@@ -33,10 +33,10 @@ class Ranks {
 
   void sum(std::span<double> values);
   double sum(double value);
-  // Each rank's values in turn.
+  // Each process's values in turn.
   std::vector<double> gather(std::span<const double> own);
   void require_same(std::string_view what, std::span<const double> values);
-  // `first_position` is added to this rank's positions.
+  // `first_position` is added to this process's positions.
   ValueSummary merge(ValueSummary own, Index first_position = 0);
 
   // On back-end memory, in the back end's order. A checkpoint must come between these and
