@@ -112,16 +112,9 @@ def relative_error(X: Any, W: Any, H: Any) -> float:
     return math.sqrt(max(loss, 0) / total)
 
 
-def time_to_error(X: Any, k: int, error: float) -> tuple[float, float]:
-    """The time of a whole default fit, cut short once it is as good as `error`, and its error.
-
-    A fit that stops in another local minimum is timed whole, and the caller sees its error.
-    """
+def default_fit(X: Any, k: int) -> tuple[float, float]:
+    """The time of a whole default fit, to its own stop, and its error."""
     model = cunmf.NMF(k, device="cpu")
-    model.fit(X)
-    errors = np.sqrt(model.loss_history_ / model.loss_history_[-1]) * model.relative_error_
-    if (errors <= error).any():
-        model.max_iter = max(1, int(np.argmax(errors <= error)))
     seconds, W = timed(lambda: model.fit_transform(X))
     return seconds, relative_error(X, W, model.components_)
 

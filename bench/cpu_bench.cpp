@@ -17,7 +17,7 @@
 #include "corpus.hpp"
 #include "cpu/threads.hpp"
 #include "kernels/cpu/kernels.hpp"
-#include "solver/factorization.hpp"
+#include "solver/fitter.hpp"
 #include "solver/starts.hpp"
 
 namespace cunmf::bench {
@@ -178,11 +178,11 @@ void product(benchmark::State& state, const std::string& name, Side side) {
   const MatrixView<float>& V = input(name);
   const auto k = static_cast<int>(state.range(0));
   const auto backend = make_cpu_backend<float>({});
-  backend->bind(V, true);
+  const auto block = backend->bind(V, true);
   const TallBuffer<float> W(*backend, V.rows, k);
   const TallBuffer<float> Ht(*backend, V.cols, k);
   measure(state, product_cost(V, k), [&] {
-    backend->multiply(side, (side == Side::w ? Ht : W).in(), (side == Side::w ? W : Ht).out());
+    block->multiply(side, (side == Side::w ? Ht : W).in(), (side == Side::w ? W : Ht).out());
   });
 }
 
@@ -193,9 +193,9 @@ void moments(benchmark::State& state) {
   const auto backend = make_cpu_backend<float>({});
   ProcessGroup alone(Options{});
   Problem<float> problem(*backend, alone, V, {}, true);
-  Factorization<float> factors(problem, {}, static_cast<int>(k), 1, {});
+  Fitter<float> fitter(problem, {}, static_cast<int>(k), 1, {});
   const auto rows = static_cast<double>(V.rows + V.cols);
-  measure(state, {0, 4 * rows * k, rows * k * k}, [&] { factors.begin(); });
+  measure(state, {0, 4 * rows * k, rows * k * k}, [&] { fitter.begin(); });
 }
 
 // Documents are added while the vocabulary stays, as when a corpus grows.

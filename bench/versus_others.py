@@ -1,6 +1,6 @@
-"""cunmf's default CPU fit beside the other NMF packages' defaults, by time to equal loss.
+"""cunmf's default CPU fit beside the other NMF packages' defaults.
 
-Each peer is timed to its own stop, and cunmf until it is as good. Starts and conversions count.
+Each library runs to its own stop. Starts and conversions count.
 """
 
 import argparse
@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import scipy.io
 import scipy.sparse
-from common import available, describe_machine, load, relative_error, time_to_error, timed
+from common import available, default_fit, describe_machine, load, relative_error, timed
 
 import cunmf
 
@@ -115,7 +115,7 @@ def main() -> None:
                 lines.append(f"  {peer:14} did not run: {str(error)[:200]}")
                 continue
             goal = relative_error(X, W, H)
-            ours, error = time_to_error(X, k, goal)
+            ours, error = default_fit(X, k)
             times = f"{seconds:8.3f} s {ours:7.3f} s {seconds / ours:7.1f}x"
             lines.append(f"  {peer:14}{times}  error {error:.5f} against {goal:.5f}")
     print(*lines, sep="\n")  # at the end, since the peers print much of their own

@@ -13,11 +13,11 @@ import numpy as np
 import sklearn
 from common import (
     available,
+    default_fit,
     describe_machine,
     geometric_mean,
     load,
     relative_error,
-    time_to_error,
     timed,
 )
 from sklearn.decomposition import NMF, _nmf
@@ -99,7 +99,7 @@ def default_fits(init: str | None, *cases: tuple[str, int, str]) -> Iterator[Row
             model = NMF(k, init=init, random_state=0)
             peer, W = timed(lambda model=model, X=X: model.fit_transform(X))
             goal = relative_error(X, W, model.components_)
-            ours, error = time_to_error(X, k, goal)
+            ours, error = default_fit(X, k)
             yield label(name, k, dtype), peer, ours, f"error {error:.5f} against {goal:.5f}"
 
 
@@ -177,12 +177,12 @@ WORK: dict[str, tuple[str, float, Callable[[], Iterator[Row]]]] = {
         lambda: iterations(0, *f32("dense", 8, 32), ("spectrogram", 20, "float64")),
     ),
     "sparse-fit": (
-        "Default fit, sparse, to equal loss",
+        "Default fit, sparse",
         20,
-        lambda: default_fits(None, *f32(TEXT, 10, 20, 32, 50), ("kos", 15, "float64")),
+        lambda: default_fits(None, *f32(TEXT, 10, 20, 32, 50), ("kos", 15, "float64"), *f32("pbmc", 12), *f32("tall", 17), *f32("wide", 12)),
     ),
     "dense-fit": (
-        "Default fit, dense, to the loss of nndsvd",
+        "Default fit, dense, beside init=nndsvd",
         6,
         lambda: default_fits(
             "nndsvd", *f32("orl", 25), *f32("jasper", 4), ("spectrogram", 20, "float64")

@@ -2,6 +2,7 @@
 // run in back-end memory, one thread a fit, so the answer does not depend on when the host looks.
 #pragma once
 
+#include "kernels/loss.hpp"
 #include "kernels/portable.hpp"
 #include "kernels/totals.hpp"
 #include "kernels/values.hpp"
@@ -68,7 +69,7 @@ struct Control {
   Index history_length = 0;
   double* balance = nullptr;  // k a fit: W's columns times this, H's rows over it; null for never
   int first_free = 0;         // components before this one are not rebalanced
-  double beta = 2;
+  Loss loss;
   bool free_loss = true;  // the loss comes from Gram matrices, and not entry by entry
   bool extrapolate = false;
   bool round_early = false;  // see end_rounding
@@ -80,13 +81,6 @@ struct Control {
 };
 
 namespace control {
-
-// V's own size in the loss's units: for Frobenius, the loss of WH = 0.
-CUNMF_PORTABLE double data_size(const ValueSummary& v, double beta) {
-  if (beta == 2) return v.squares / 2;
-  if (beta == 1 || v.sum == 0) return v.sum;
-  return v.sum * pow(v.squares / v.sum, beta - 1);
-}
 
 CUNMF_PORTABLE double free_loss(const ValueSummary& v, double cross, double fitted) {
   return larger(v.squares / 2 - cross + fitted / 2, 0.0);
@@ -161,9 +155,10 @@ CUNMF_PORTABLE bool plan_rebalance(const Control& control, double* w, double* h,
 CUNMF_PORTABLE FitStatus judge(const Control& control, FitState& state, double progress,
                                double gain, double size) {
   if (control.tolerance > 0) {
-    const double stake =
-        control.beta == 2 ? smaller(state.objective, size - state.objective) : state.objective;
-    const double allowed = control.tolerance * larger(stake, 1e-6 * size);
+    const double explained = size - state.objective;
+    const double yardstick =
+        control.loss.is_quadratic() ? smaller(state.objective, explained) : state.objective;
+    const double allowed = control.tolerance * larger(yardstick, 1e-6 * size);
     const double rounding = 16 * control.shape.k * control.epsilon * control.epsilon * size;
     state.remaining = allowed > 0 ? progress / allowed : 0;
     const bool calm = progress <= allowed || gain <= rounding;
@@ -197,7 +192,7 @@ CUNMF_PORTABLE void advance(const Control& control, FitState& state, int fit, do
   const double* first = control.w_is_first ? w : h;
   const double* last = control.w_is_last ? w : h;
   const bool two_steps = first != last;
-  const double size = data_size(v, control.beta);
+  const double size = control.loss.size_of(v);
   const double gain = (first[total_gain] + (two_steps ? last[total_gain] : 0)) / 2;
   double* history = control.history + fit * control.history_length;
   const Index done = state.iterations++;

@@ -9,7 +9,10 @@
 
 #ifdef __CUDACC__
 #define CUNMF_PORTABLE __host__ __device__ __forceinline__
+// For a template that calls what it is given, which may exist only on the host or on the device.
+#define CUNMF_EITHER_SIDE _Pragma("nv_exec_check_disable")
 #else
+#define CUNMF_EITHER_SIDE
 #define CUNMF_PORTABLE inline __attribute__((always_inline))
 #endif
 

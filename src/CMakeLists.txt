@@ -5,9 +5,9 @@ add_library(cunmf_core OBJECT
   survey/clusters.cpp survey/consensus.cpp survey/hold_out.cpp survey/pool.cpp
   survey/select_rank.cpp
   solver/audit.cpp solver/checks.cpp solver/cost.cpp solver/device.cpp solver/device_choice.cpp
-  solver/factorization.cpp solver/first_use.cpp solver/measure.cpp
-  solver/probe.cpp solver/problem.cpp solver/run.cpp solver/sample.cpp
-  solver/small_dense.cpp solver/starts.cpp solver/svd.cpp
+  solver/first_use.cpp solver/fit_batch.cpp solver/fitter.cpp solver/methods/row_solver.cpp
+  solver/probe.cpp solver/problem.cpp solver/reporter.cpp solver/run.cpp solver/sample.cpp
+  solver/small_dense.cpp solver/starts.cpp solver/steps.cpp solver/svd.cpp solver/workload.cpp
   cpu/accumulate.cpp cpu/backend.cpp cpu/host.cpp cpu/moments.cpp cpu/operands.cpp cpu/schedule.cpp
   cpu/stepper.cpp cpu/threads.cpp ${kernels}
   reference/backend.cpp reference/half_step.cpp

@@ -26,8 +26,8 @@ class Rig {
              beta};
     backend_->summarize(V.is_sparse() ? dense(V.values, 1, V.stored) : V.as_dense(), false,
                         summary_.data());
-    backend_->bind(V, true);
-    backend_->reserve(work_);
+    block_ = backend_->bind(V, true);
+    block_->reserve(work_);
     std::vector<ColumnFill> fills(k);
     for (const int side : {0, 1}) {
       for (int j = 0; j < k; ++j) fills[j] = {0, 0, 0.1, mix_bits(2 * j + side)};
@@ -35,35 +35,40 @@ class Rig {
       totals_[side] = cunmf::Buffer<double>::zeros(*backend_, totals_length(work_.shape));
       backend_->fill(factors_[side].columns(0, k), {}, fills.data());
     }
-    step(Side::w, Rule::moments);
-    step(Side::h, Rule::moments);
+    sum_moments(Side::w);
+    sum_moments(Side::h);
   }
 
   // Into the factor itself, which nothing reads afterwards.
   void multiply(Side side) {
     const int own = static_cast<int>(side);
-    backend_->multiply(side, factors_[1 - own].in(), factors_[own].out());
+    block_->multiply(side, factors_[1 - own].in(), factors_[own].out());
   }
 
-  void step(Side side, Rule rule) {
-    const int own = static_cast<int>(side);
-    backend_->half_step({.side = side,
-                         .rule = rule,
-                         .accumulation = work_.accumulation,
-                         .shape = work_.shape,
-                         .factor = factors_[own].data(),
-                         .fixed = factors_[1 - own].data(),
-                         .totals = totals_[own].data(),
-                         .fixed_totals = totals_[1 - own].data(),
-                         .summary = summary_.data(),
-                         .beta = work_.beta,
-                         .sweeps = rule == Rule::coordinate ? 3 : 1});
+  void sum_moments(Side side) { block_->sum_moments(step(side)); }
+
+  void update(Side side, Rule rule) {
+    block_->update(step(side), {.rule = rule, .sweeps = rule == Rule::coordinate ? 3 : 1});
   }
 
-  Loop make_loop(std::function<void()> body) { return backend_->make_loop(std::move(body)); }
+  Loop make_loop(std::function<void()> body) { return block_->make_loop(std::move(body)); }
 
  private:
+  [[nodiscard]] Step<float> step(Side side) const {
+    const int own = static_cast<int>(side);
+    return {.side = side,
+            .shape = work_.shape,
+            .factor = factors_[own].data(),
+            .fixed = factors_[1 - own].data(),
+            .totals = totals_[own].data(),
+            .fixed_totals = totals_[1 - own].data(),
+            .summary = summary_.data(),
+            .loss = work_.loss,
+            .accumulation = work_.accumulation};
+  }
+
   std::unique_ptr<Backend<float>> backend_;
+  std::unique_ptr<RowBlock<float>> block_;
   cunmf::Buffer<ValueSummary> summary_;
   Workload work_;
   TallBuffer<float> factors_[2];
@@ -105,16 +110,16 @@ struct Trial {
       : rig(V, k, part.work == Work::kl ? kullback_leibler : frobenius, tuning) {
     for (const Side side : part.sides) cost = cost + cost_of(part.work, side, V, k);
     repeats = repeats_for(cost);
-    const Rule rule = part.work == Work::gram   ? Rule::moments
-                      : part.work == Work::hals ? Rule::coordinate
-                                                : Rule::multiplicative;
+    const Rule rule = part.work == Work::hals ? Rule::coordinate : Rule::multiplicative;
     if (part.work == Work::product) {
       loop = [this, side = part.sides.front()](Index times) {
         for (Index i = 0; i < times; ++i) rig.multiply(side);
       };
     } else {
-      loop = rig.make_loop([this, rule, sides = part.sides] {
-        for (const Side side : sides) rig.step(side, rule);
+      loop = rig.make_loop([this, rule, part] {
+        for (const Side side : part.sides) {
+          part.work == Work::gram ? rig.sum_moments(side) : rig.update(side, rule);
+        }
       });
     }
   }

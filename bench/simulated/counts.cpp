@@ -87,9 +87,9 @@ std::array<Traffic, 2> product_traffic(const SparseMatrix<float>& V, const gpu::
   const auto offsets = Buffer<Index>::copy_of(*backend, V.offsets.data(), V.rows + 1);
   const auto indices = Buffer<std::int32_t>::copy_of(*backend, V.indices.data(), stored);
   const auto values = Buffer<float>::copy_of(*backend, V.values.data(), stored);
-  backend->bind(
+  const auto block = backend->bind(
       csr(V.rows, V.cols, stored, offsets.data(), indices.data(), values.data()).on_device(), true);
-  backend->reserve(
+  block->reserve(
       {{sparse_rank, 1, sparse_rank, padded_width(backend->padding(), sparse_rank), true}});
   const TallBuffer<float> factors[] = {{*backend, V.rows, sparse_rank},
                                        {*backend, V.cols, sparse_rank}};
@@ -97,7 +97,7 @@ std::array<Traffic, 2> product_traffic(const SparseMatrix<float>& V, const gpu::
   for (const int own : {0, 1}) {
     backend->wait();
     const Watch watch({.sectors = true, .banks = true});
-    backend->multiply(static_cast<Side>(own), factors[1 - own].in(), factors[own].out());
+    block->multiply(static_cast<Side>(own), factors[1 - own].in(), factors[own].out());
     backend->wait();
     traffic[own] = watch.traffic;
   }

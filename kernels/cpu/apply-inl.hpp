@@ -16,10 +16,11 @@ class TileUpdate {
 
   void run() {
     const bool by_product = step_.accumulation == Accumulation::product;
-    const bool has_cross = by_product && step_.rule != Rule::moments && tile_.row_states == nullptr;
+    const bool has_cross =
+        by_product && step_.action != Action::moments && tile_.row_states == nullptr;
     if (has_cross) tile_.totals[total_cross_before] += tile_dot(tile_.factor, tile_.numerator, k_);
-    if (!by_product && step_.rule != Rule::moments) add_background();
-    if (step_.rule == Rule::multiplicative || step_.rule == Rule::coordinate) update();
+    if (!by_product && step_.action != Action::moments) add_background();
+    if (step_.changes_factor()) update();
 
     if (tile_.row_states != nullptr) {
       tile_.totals[total_active_rows] += sum_of(active_, R);
@@ -37,7 +38,7 @@ class TileUpdate {
   static constexpr int R = tile_rows<T>;
 
   void update() {
-    const bool coordinate = step_.rule == Rule::coordinate;
+    const bool coordinate = step_.action == Action::coordinate;
     const bool extrapolates = tile_.previous != nullptr;
     if (coordinate && extrapolates) std::copy_n(tile_.factor, k_ * R, tile_.scratch);
     for (int sweep = 0; sweep < step_.sweeps; ++sweep) {
@@ -60,21 +61,22 @@ class TileUpdate {
 
   void add_background() {
     if (tile_.background == Background::none) return;
-    T* HWY_RESTRICT background = tile_.has_denominator ? tile_.scratch : tile_.denominator;
+    T* background = tile_.has_denominator ? tile_.scratch : tile_.denominator;
     if (tile_.background == Background::gram) {
       times_gram(tile_.fixed.gram, k_, tile_.factor, background);
     } else {
       for (int j = 0; j < k_; ++j) std::fill_n(background + j * R, R, tile_.fixed.sums[j]);
     }
+    if (tile_.has_denominator) {
+      T* HWY_RESTRICT denominator = tile_.denominator;
+#pragma omp simd
+      for (int i = 0; i < k_ * R; ++i) denominator[i] += background[i];
+    }
     // A dense V has had the whole of its divergence summed, entry by entry.
     if (tile_.adds_background_loss) {
       tile_.totals[total_divergence] +=
-          tile_dot(tile_.factor, background, k_) / (tile_.background == Background::gram ? 2 : 1);
+          tile_dot(tile_.factor, tile_.denominator, k_) / step_.loss.beta();
     }
-    if (!tile_.has_denominator) return;
-    T* HWY_RESTRICT denominator = tile_.denominator;
-#pragma omp simd
-    for (int i = 0; i < k_ * R; ++i) denominator[i] += background[i];
   }
 
   // Leaves the penalized denominator in place of the denominator.
@@ -241,7 +243,7 @@ class TileUpdate {
   }
 
   const TileStep<T>& tile_;
-  const HalfStep<T>& step_;
+  const FusedStep<T>& step_;
   const int k_;
   const int first_;
   HWY_ALIGN T active_[R];  // one for a row that may change, otherwise zero

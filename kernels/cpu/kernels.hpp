@@ -5,7 +5,7 @@
 // sum, whatever the rank, and every product is one register-blocked multiply.
 #pragma once
 
-#include "kernels/half_step.hpp"
+#include "kernels/fused_step.hpp"
 #include "kernels/starts.hpp"
 
 namespace cunmf::cpu {
@@ -72,10 +72,10 @@ struct SparseProduct {
 
 template <class T>
 struct TermOptions {
-  T beta = 2;
+  Loss loss;
   Floors<T> floors{};
   bool divergence = false;
-  bool background = false;  // see beyond_background
+  bool background = false;  // see entry_terms
 };
 
 // One fit's columns of row-major matrices that share a pitch.
@@ -120,16 +120,13 @@ struct FixedMoments {
   Index pitch = 0;  // of both Gram matrices, whose rows are padded with zeros
 };
 
-// Where the denominator of a V of zeros comes from, to be added to what was accumulated.
-enum class Background { none, sums, gram };
-
 // One fit's part of a tile. Matrices are k × tile_rows.
 template <class T>
 struct TileStep {
-  const HalfStep<T>* step;
+  const FusedStep<T>* step;
   FixedMoments<T> fixed;
-  Background background;
-  bool has_denominator;  // otherwise `denominator` is only scratch
+  Background background;  // to be added to the accumulated denominator
+  bool has_denominator;   // otherwise `denominator` is only scratch
   bool adds_background_loss;
   int rows;  // those that are not padding
   T weight;
@@ -156,7 +153,7 @@ struct Kernels {
   // These two return the divergence, if the options ask.
   double (*sparse_entries)(const SparseEntries<T>& job);
   double (*panel_entries)(const PanelEntries<T>& job);
-  // Steps 2 to 4 of a HalfStep, apart from the Gram matrix.
+  // All of a step after its pass over V, apart from the Gram matrix.
   void (*apply)(const TileStep<T>& tile);
   // The same with row-major matrices, for one Frobenius fit's moments or its plain multiplicative
   // step.

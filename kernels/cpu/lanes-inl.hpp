@@ -1,4 +1,4 @@
-// A vector that reads as a number, so that the scalar formulas of kernels/divergence.hpp run on
+// A vector that reads as a number, so that the scalar formulas of kernels/losses.hpp run on
 // values that never leave the registers.
 
 HWY_BEFORE_NAMESPACE();
@@ -42,10 +42,10 @@ HWY_INLINE Lanes<T> polynomial(Lanes<T> x, const std::array<T, terms>& highest_f
   return sum;
 }
 
-// Of a normal number; at zero it is finite, as logarithm_argument would make it. This takes about
+// Of a normal number; at zero it is finite, as the scalar one is. This takes about
 // half the instructions of Highway's, which also serves denormals. Both series are minimax fits.
 template <class T>
-HWY_INLINE Lanes<T> logarithm(Lanes<T> x) {
+HWY_ATTR Lanes<T> logarithm(Lanes<T> x) {
   using Bits = hwy::MakeUnsigned<T>;
   constexpr int fraction_bits = std::numeric_limits<T>::digits - 1;
   constexpr auto root_half = std::bit_cast<Bits>(std::numbers::sqrt2_v<T> / 2);
@@ -80,7 +80,7 @@ HWY_INLINE Lanes<T> logarithm(Lanes<T> x) {
 
 // Zero stays zero, and NaN stays NaN.
 template <class T>
-HWY_INLINE Lanes<T> raised(Lanes<T> base, T exponent) {
+HWY_ATTR Lanes<T> raised(Lanes<T> base, T exponent) {
   const Tag<T> d;
   Lanes<T> power = 0;
   if (std::abs(exponent) == T{0.5}) {

@@ -4,11 +4,11 @@
 HWY_BEFORE_NAMESPACE();
 namespace cunmf::cpu::HWY_NAMESPACE {
 
-template <LossKind kind, bool divergence, class T>
+template <class Type, bool divergence, class T>
 class PanelPass {
  public:
   static double run(const PanelEntries<T>& job) {
-    if constexpr (kind == LossKind::kullback_leibler) {
+    if constexpr (Type::background == Background::sums) {
       if (job.denominator == nullptr) return strips<1>(job);
     }
     return strips<2>(job);
@@ -29,7 +29,7 @@ class PanelPass {
   HWY_FLATTEN HWY_NOINLINE static double strips(const PanelEntries<T> job) {
     const Tag<T> d;
     constexpr int depth = block_depth(outputs);
-    Terms<kind, divergence, T> terms(job.options);
+    Terms<Type, divergence, T> terms(job.options);
     Prefetcher prefetcher(job.lookahead, job.span / strip * (job.depth / depth));
     T* const totals[] = {job.numerator, job.denominator};
     for (int i = 0; i < job.k * outputs * strip; i += lanes<T>) {
@@ -55,7 +55,7 @@ class PanelPass {
 
   template <int outputs, int depth>
   HWY_INLINE static void add_block(const PanelEntries<T>& job, int lane, int p,
-                                   Terms<kind, divergence, T>& terms) {
+                                   Terms<Type, divergence, T>& terms) {
     const Tag<T> d;
     constexpr int columns = outputs * strip_vectors;
     const Index pitch = job.fixed_pitch;

@@ -42,7 +42,7 @@ void update_rows(const TileStep<T>& tile) {
 
 template <class T>
 void apply_to_rows(const TileStep<T>& tile) {
-  if (tile.step->rule != Rule::moments) update_rows(tile);
+  if (tile.step->action != Action::moments) update_rows(tile);
   const Tag<T> d;
   const FactorShape shape = tile.step->shape;
   for (int col = 0; col < shape.k; col += lanes<T>) {

@@ -19,7 +19,7 @@ struct SweepOutcome {
 };
 
 template <class T>
-__device__ SweepOutcome<T> sweep_row(const HalfStep<T>& step, const Prepared<T>& prepared,
+__device__ SweepOutcome<T> sweep_row(const FusedStep<T>& step, const Prepared<T>& prepared,
                                      const TileRows<T>& tile, int r) {
   SweepOutcome<T> outcome;
   for (int j = 0; j < prepared.padded; j += quad) {
@@ -47,7 +47,7 @@ __device__ SweepOutcome<T> sweep_row(const HalfStep<T>& step, const Prepared<T>&
 }
 
 template <class T>
-__device__ void sweep_own_row(const HalfStep<T>& step, const Prepared<T>& prepared,
+__device__ void sweep_own_row(const FusedStep<T>& step, const Prepared<T>& prepared,
                               const TileRows<T>& tile, int r, double (&sums)[total_scalars]) {
   T* state = step.row_states != nullptr ? step.row_states + tile.first + r : nullptr;
   if (state != nullptr && *state == row_finished) return;
@@ -67,7 +67,7 @@ __device__ void sweep_own_row(const HalfStep<T>& step, const Prepared<T>& prepar
 // Extrapolates the swept rows and writes them out. Leaves F' in the factor's tile and F' - F in the
 // other, having summed all of the objective's change but what Q gives off its diagonal.
 template <class T>
-__device__ void write_extrapolated(const HalfStep<T>& step, const Prepared<T>& prepared, int fit,
+__device__ void write_extrapolated(const FusedStep<T>& step, const Prepared<T>& prepared, int fit,
                                    const TileRows<T>& tile, const RoundedRows& rounded,
                                    double (&sums)[total_scalars]) {
   const T weight = step.states == nullptr ? 0 : step.states[fit].weight;
@@ -108,7 +108,7 @@ __device__ void write_extrapolated(const HalfStep<T>& step, const Prepared<T>& p
 // Sweeps a loaded tile and writes it out. The block has a thread for each row, and F' stays in the
 // factor's tile.
 template <class T>
-__device__ void sweep_tile(const HalfStep<T>& step, const Prepared<T>& prepared, int fit,
+__device__ void sweep_tile(const FusedStep<T>& step, const Prepared<T>& prepared, int fit,
                            const TileRows<T>& tile, const RoundedRows& rounded,
                            double (&sums)[total_scalars]) {
   const auto own = static_cast<int>(threadIdx.x);
@@ -132,7 +132,7 @@ __device__ void sweep_tile(const HalfStep<T>& step, const Prepared<T>& prepared,
 // Grid: (any, fits), one warp a block. Each block has two tiles, in shared memory or in `spill`.
 template <class T, bool on_chip>
 __global__ void __launch_bounds__(warp_lanes, 12)
-    coordinate_rule(HalfStep<T> step, Summands<T> B, Prepared<T> prepared, Index rows, T* spill,
+    coordinate_rule(FusedStep<T> step, Summands<T> B, Prepared<T> prepared, Index rows, T* spill,
                     WarpTotals out) {
   const int fit = blockIdx.y;
   if (!is_running(step.states, fit)) return;

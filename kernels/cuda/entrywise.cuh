@@ -45,6 +45,11 @@ __global__ void copy_scaled(DenseView<T> to, DenseView<const T> from, double sca
 }
 
 template <class T>
+__global__ void add_entries(T* to, const T* from, Index count) {
+  for (Index i = thread_in_grid(); i < count; i += threads_in_grid()) to[i] += from[i];
+}
+
+template <class T>
 __global__ void fill_columns(DenseView<T> out, DenseView<const T> source, const ColumnFill* fills) {
   for_each_entry(out.rows, out.cols, [&](Index row, Index col) {
     const T given = source.data == nullptr ? 0 : entry_of(source, row, col);

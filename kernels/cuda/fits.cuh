@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/cuda/warp.cuh"
-#include "kernels/half_step.hpp"
+#include "kernels/fused_step.hpp"
 
 namespace cunmf::gpu {
 
@@ -74,16 +74,16 @@ struct Prepared {
   [[nodiscard]] CUNMF_PORTABLE T* sums() const { return data; }
   [[nodiscard]] CUNMF_PORTABLE T* diagonal() const { return sums() + padded; }
   [[nodiscard]] CUNMF_PORTABLE T* inverses() const { return diagonal() + padded; }
-  // padded × padded. For Rule::coordinate its diagonal is zero.
+  // padded × padded. For Action::coordinate its diagonal is zero.
   [[nodiscard]] CUNMF_PORTABLE T* gram() const { return inverses() + padded; }
 
   // This thread's share, as number `thread` of `threads`.
-  __device__ void fill(const HalfStep<T>& step, int fit, unsigned thread, unsigned threads) const {
+  __device__ void fill(const FusedStep<T>& step, int fit, unsigned thread, unsigned threads) const {
     const FactorShape& shape = step.shape;
     const unsigned k = shape.k;
     const double* totals = step.fixed_totals + fit * totals_length(shape);
     const double* whole = totals + gram_offset(shape);
-    const bool coordinate = step.rule == Rule::coordinate;
+    const bool coordinate = step.action == Action::coordinate;
     for (unsigned j = thread; j < static_cast<unsigned>(padded); j += threads) {
       sums()[j] = j < k ? totals[sums_offset() + j] : 0;
       if (!coordinate) continue;
@@ -103,7 +103,7 @@ struct Prepared {
 
 // Grid: (any, fits).
 template <class T>
-__global__ void prepare_fixed(HalfStep<T> step, Prepared<T> prepared) {
+__global__ void prepare_fixed(FusedStep<T> step, Prepared<T> prepared) {
   const int fit = blockIdx.y;
   prepared.of(fit).fill(step, fit, thread_in_grid(), threads_in_grid());
 }

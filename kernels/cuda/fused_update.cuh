@@ -108,7 +108,7 @@ struct KeepRows {
   static constexpr bool needs_fixed = false;
 
   template <class T>
-  __device__ void operator()(const HalfStep<T>& step, const Prepared<T>& /*prepared*/, int /*fit*/,
+  __device__ void operator()(const FusedStep<T>& step, const Prepared<T>& /*prepared*/, int /*fit*/,
                              const TileRows<T>& tile, double (& /*sums*/)[total_scalars]) const {
     tile.load_factor(step.factor);
   }
@@ -120,7 +120,7 @@ struct SweepRows {
   Summands<T> B;
   RoundedRows rounded;
 
-  __device__ void operator()(const HalfStep<T>& step, const Prepared<T>& prepared, int fit,
+  __device__ void operator()(const FusedStep<T>& step, const Prepared<T>& prepared, int fit,
                              const TileRows<T>& tile, double (&sums)[total_scalars]) const {
     tile.load(step.factor, B);
     sweep_tile(step, prepared, fit, tile, rounded, sums);
@@ -133,7 +133,7 @@ struct ScaleRowsByProduct {
   static constexpr bool needs_fixed = true;
   Summands<T> B;
 
-  __device__ void operator()(const HalfStep<T>& step, const Prepared<T>& prepared, int /*fit*/,
+  __device__ void operator()(const FusedStep<T>& step, const Prepared<T>& prepared, int /*fit*/,
                              const TileRows<T>& tile, double (&sums)[total_scalars]) const {
     tile.load(step.factor, B);
     // Neighbouring lanes take neighbouring rows, so that they read the same entries of Q.
@@ -172,7 +172,7 @@ struct ScaleRowsByEntries {
   static constexpr bool needs_fixed = true;
   Accumulated<T> accumulated;
 
-  __device__ void operator()(const HalfStep<T>& step, const Prepared<T>& prepared, int fit,
+  __device__ void operator()(const FusedStep<T>& step, const Prepared<T>& prepared, int fit,
                              const TileRows<T>& tile, double (&sums)[total_scalars]) const {
     __syncthreads();  // for the column sums
     multiply_rows(step, accumulated, prepared, fit, tile.first, tile.first + tile.held, threadIdx.x,
@@ -213,7 +213,8 @@ __device__ inline void add_scalars_of_block(const double (&sums)[total_scalars],
 // Grid: (any, fits). `block_totals` gets a set of totals from each block.
 template <class T, class Update>
 __global__ void __launch_bounds__(fused_threads, sizeof(T) == 4 ? 2 : 1)
-    fused_update(HalfStep<T> step, Update update, Index rows, int tile_rows, double* block_totals) {
+    fused_update(FusedStep<T> step, Update update, Index rows, int tile_rows,
+                 double* block_totals) {
   take_turn();
   const int fit = blockIdx.y;
   if (!is_running(step.states, fit)) return;

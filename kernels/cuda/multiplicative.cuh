@@ -48,7 +48,7 @@ struct QuadTerms {
 template <class T>
 class MultiplicativeRow {
  public:
-  __device__ MultiplicativeRow(const HalfStep<T>& step, const Accumulated<T>& accumulated,
+  __device__ MultiplicativeRow(const FusedStep<T>& step, const Accumulated<T>& accumulated,
                                const T* column_sums, int fit, Index row, int lanes, bool active)
       : step_(step),
         accumulated_(accumulated),
@@ -96,7 +96,7 @@ class MultiplicativeRow {
     for (int j = begin_; j < step_.shape.k; j += quad * lanes_) {
       const QuadTerms<T> terms = load(j);
       Quad<T> next = terms.f;
-      if (step_.rule == Rule::multiplicative) {
+      if (step_.action == Action::multiplicative) {
         T gain = 0;
         next = advance(terms, j, gain);
         sums[total_gain] += gain;
@@ -160,7 +160,7 @@ class MultiplicativeRow {
     return next;
   }
 
-  const HalfStep<T>& step_;
+  const FusedStep<T>& step_;
   const Accumulated<T>& accumulated_;
   const T* column_sums_;
   FitColumns columns_;
@@ -177,10 +177,10 @@ CUNMF_PORTABLE int row_lanes(int k) {
   return lanes;
 }
 
-// One sweep of Rule::multiplicative, or Rule::measure, on rows [first, end). It is shared among
+// One sweep of Action::multiplicative, or Action::measure, on rows [first, end). It is shared among
 // `threads` threads, in whole warps.
 template <class T>
-__device__ void multiply_rows(const HalfStep<T>& step, const Accumulated<T>& accumulated,
+__device__ void multiply_rows(const FusedStep<T>& step, const Accumulated<T>& accumulated,
                               const Prepared<T>& prepared, int fit, Index first, Index end,
                               unsigned thread, unsigned threads, double (&sums)[total_scalars]) {
   const T fit_weight = step.states == nullptr ? 0 : step.states[fit].weight;
@@ -217,7 +217,7 @@ __device__ double divergence_share(const Accumulated<T>& accumulated, int fit) {
 
 // Grid: (any, fits).
 template <class T>
-__global__ void multiplicative_rule(HalfStep<T> step, Accumulated<T> accumulated,
+__global__ void multiplicative_rule(FusedStep<T> step, Accumulated<T> accumulated,
                                     Prepared<T> prepared, Index rows, WarpTotals out) {
   const int fit = blockIdx.y;
   if (!is_running(step.states, fit)) return;

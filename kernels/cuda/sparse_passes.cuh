@@ -230,7 +230,7 @@ struct EntriesPass {
   const T* G;
   FactorShape shape;
   const FitState* states;
-  Loss<T> loss;
+  LossTerms<T> loss;
   RowSums<T> numerators;
   RowSums<T> denominators;
   double* divergence_parts;  // one for each warp of the grid
@@ -241,7 +241,7 @@ struct EntriesPass {
 // divergence.
 template <bool has_denominator, bool wide, class T, class Rows>
 __device__ double accumulate_piece(const Team& team, const EntriesPass<T>& pass,
-                                   const Loss<T>& loss, const Rows& G) {
+                                   const LossTerms<T>& loss, const Rows& G) {
   RowModel<T, Rows, wide> row(team, pass.F, G, pass.shape, static_cast<int>(blockIdx.y));
   auto numerator = row.begin(pass.numerators);
   auto denominator = has_denominator ? row.begin(pass.denominators) : numerator;
@@ -251,8 +251,7 @@ __device__ double accumulate_piece(const Team& team, const EntriesPass<T>& pass,
     const T v = team.from_lane(value, first + team.lane % batch);
     EntryTerms<T> terms{};
     if (row.has_entry(places)) {
-      terms = has_denominator ? loss.terms(v, y)
-                              : loss.template terms_as<LossKind::kullback_leibler>(v, y);
+      terms = has_denominator ? loss.terms(v, y) : loss.template terms_as<KullbackLeibler>(v, y);
     }
     row.add(numerator, terms.numerator, places);
     if constexpr (has_denominator) row.add(denominator, terms.denominator, places);
@@ -291,7 +290,7 @@ __global__ void __launch_bounds__(entries_threads, 1)
   const PanelTask task = panels.tasks[blockIdx.x];
   const PanelRows<kind, lanes, entries_threads> G(rows_of_fit(pass.G, pass.shape, fit, lanes),
                                                   panels, task);
-  const Loss<float> loss = pass.loss.with_floors();
+  const LossTerms<float> loss = pass.loss.with_floors();
   double divergence = 0;
   for_each_team<lanes, entries_threads>(pass.V.pieces, task, [&](const Team& team) {
     divergence += accumulate_piece<false, false>(team, pass, loss, G);

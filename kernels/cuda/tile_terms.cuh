@@ -33,11 +33,11 @@ struct SparseTile {
 // out alike, or null. The other fits' tiles follow. Each warp adds its part of the divergence to
 // its own entry of its fit's `parts` entries of `divergence_parts`. Grid: (any, fits).
 template <class T, class Source>
-__global__ void tile_terms(Source V, Loss<T> given, const FitState* states, DenseView<T> model,
+__global__ void tile_terms(Source V, LossTerms<T> given, const FitState* states, DenseView<T> model,
                            T* denominator, double* divergence_parts, Index parts) {
   const Index fit = blockIdx.y;
   if (!is_running(states, fit)) return;
-  const Loss<T> loss = given.with_floors();
+  const LossTerms<T> loss = given.with_floors();
   double divergence = 0;
   for_each_entry(model.rows, model.cols, [&](Index row, Index col) {
     const Index position = (fit * model.rows + row) * model.cols + col;

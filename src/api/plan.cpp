@@ -7,6 +7,7 @@
 #include "solver/device.hpp"
 #include "solver/first_use.hpp"
 #include "solver/run.hpp"
+#include "solver/workload.hpp"
 
 namespace cunmf {
 namespace {
@@ -32,7 +33,7 @@ struct Plan<T>::State {
   Ticker ticker{Options{}};
   FactorScales scales;
   std::optional<Problem<T>> problem;
-  std::optional<Factorization<T>> factors;
+  std::optional<Fitter<T>> fitter;
 
   ~State() {
     if (!backend) return;
@@ -41,23 +42,23 @@ struct Plan<T>::State {
       entered = backend->enter();
     } catch (const DeviceError&) {  // NOLINT(bugprone-empty-catch): a lost GPU has nothing to free
     }
-    factors.reset();
+    fitter.reset();
     problem.reset();
   }
 
   void make_start(int k, const Start<T>& start) {
     Starter<T> starter(*problem, k, options, start);
     scales = starter.scales();
-    factors.emplace(*problem, options, k, 1, scales);
-    starter.fill(*factors, 0, 0, ticker);
-    factors->begin();
+    fitter.emplace(*problem, options, k, 1, scales);
+    starter.fill(fitter->batch, 0, 0, ticker);
+    fitter->begin();
   }
 
   void check_factors(DenseView<const T> W, DenseView<const T> H) const {
     check_reachable(*backend, {W, H});
     const MatrixView<T>& V = problem->V();
-    if (W.data != nullptr) check_shape("W", W.rows, W.cols, V.rows, factors->k());
-    if (H.data != nullptr) check_shape("H", H.rows, H.cols, factors->k(), V.cols);
+    if (W.data != nullptr) check_shape("W", W.rows, W.cols, V.rows, fitter->batch.k());
+    if (H.data != nullptr) check_shape("H", H.rows, H.cols, fitter->batch.k(), V.cols);
   }
 
   // Host arrays pass through device memory of their own size.
@@ -73,7 +74,7 @@ struct Plan<T>::State {
     const Staged<T> staged = stage(*backend, given);
     backend->summarize(staged.view, false,
                        problem->summaries() + (side == Side::w ? summary_of_w : summary_of_h));
-    backend->copy_matrix(factors->factor(side),
+    backend->copy_matrix(fitter->batch.factor(side),
                          side == Side::w ? staged.view : staged.view.transposed(), scales.of(side));
   }
 };
@@ -129,7 +130,7 @@ template <class T>
 void Plan<T>::enqueue(Index iterations) {
   if (iterations < 0) throw InvalidOption("the number of iterations must not be negative");
   const auto entered = state_->backend->enter();
-  state_->factors->iterate(std::min(iterations, state_->options.max_iterations));
+  state_->fitter->iterate(std::min(iterations, state_->options.max_iterations));
 }
 
 template <class T>
@@ -137,8 +138,7 @@ void Plan<T>::enqueue_transform() {
   const auto entered = state_->backend->enter();
   // With no host to look, all the sweeps go into as few passes as they can.
   const Index limit = state_->options.max_iterations;
-  state_->factors->iterate_rows(state_->factors->begin_rows(limit, limit));
-  state_->factors->end_rows();
+  state_->fitter->rows.iterate(state_->fitter->rows.begin(limit, limit));
 }
 
 template <class T>
@@ -146,7 +146,7 @@ void Plan<T>::enqueue_values(const T* values) {
   const auto entered = state_->backend->enter();
   state_->problem->replace_values(values);
   state_->release_after_transfer({state_->problem->given()});
-  state_->factors->begin();
+  state_->fitter->begin();
 }
 
 template <class T>
@@ -156,26 +156,26 @@ void Plan<T>::enqueue_start(const Start<T>& start) {
   state_->replace_factor(Side::w, start.W);
   state_->replace_factor(Side::h, start.H);
   state_->release_after_transfer({start.W, start.H});
-  state_->factors->begin();
+  state_->fitter->begin();
 }
 
 template <class T>
 void Plan<T>::enqueue_write(DenseView<T> W, DenseView<T> H) {
   state_->check_factors(W, H);
   const auto entered = state_->backend->enter();
-  state_->factors->write(W, H);
+  state_->fitter->batch.write(W, H);
   state_->release_after_transfer({W, H});
 }
 
 template <class T>
 Report Plan<T>::report() {
   const auto entered = state_->backend->enter();
-  Factorization<T>& factors = *state_->factors;
-  const FitState state = factors.poll().front();
-  factors.check(state);
+  Fitter<T>& fitter = *state_->fitter;
+  const FitState state = fitter.batch.poll().front();
+  fitter.reporter.check(state);
   Report report;
-  report.history = factors.history(state);
-  factors.measure(state, report);
+  report.history = fitter.reporter.history(state);
+  fitter.reporter.measure(state, report);
   report.iterations = state.iterations;
   report.stop_reason = stop_reason(state.status);
   report.restart_losses = {report.loss};

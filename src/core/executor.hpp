@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstddef>
-#include <functional>
 #include <memory>
 #include <string>
 
@@ -22,15 +21,15 @@ struct Tall {
   int width = 0;
 
   [[nodiscard]] Tall<const T> in() const { return {data, rows, cols, width}; }
+  [[nodiscard]] Tall slice(Index first, Index count) const {
+    return {data + first * width, count, cols, width};
+  }
 };
 
 struct Padding {
   int columns = 1;  // a tall matrix's width is a multiple of this
   int rows = 1;     // and its allocation holds a multiple of this many rows, and one row more
 };
-
-// Replays a fixed sequence of enqueued calls.
-using Loop = std::function<void(Index times)>;
 
 // Memory, and the order of work. A host back end does each call at once; a GPU queues it.
 class Executor {
@@ -53,16 +52,14 @@ class Executor {
   // destination is good after wait().
   virtual void copy(void* to, const void* from, std::size_t bytes) = 0;
   virtual void clear(void* pointer, std::size_t bytes) = 0;
+  virtual void add(float* to, const float* from, Index count) = 0;
+  virtual void add(double* to, const double* from, Index count) = 0;
   virtual void wait() = 0;
   // Lets other libraries have what has been freed, as destroying the back end does. It may wait.
   virtual void release_idle_memory() {}
 
   // run_control for each of the control's fits. Enqueued.
   virtual void control(const Control& control) = 0;
-
-  // `body` only enqueues, with the same arguments every time. Making a loop may block and does
-  // not run it; running it neither allocates nor waits. It lasts until the next reserve().
-  virtual Loop make_loop(std::function<void()> body) = 0;
 };
 
 }  // namespace cunmf

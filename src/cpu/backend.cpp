@@ -1,37 +1,18 @@
-// The CPU back end: the set-up calls, around a Stepper for the half steps.
+// The CPU back end: the calls that do not read V.
 #include <algorithm>
 #include <array>
 #include <numeric>
-#include <optional>
 #include <vector>
 
 #include "backends.hpp"
 #include "core/dense_views.hpp"
 #include "cpu/host.hpp"
-#include "cpu/stepper.hpp"
+#include "cpu/ranges.hpp"
+#include "cpu/row_block.hpp"
 
 namespace cunmf {
 namespace cpu {
 namespace {
-
-// [0, size) in at most max_parts ranges, by the work alone.
-class Ranges {
- public:
-  static constexpr Index max_parts = 128;
-
-  Ranges(Index size, Index work_per_item, Index most = max_parts)
-      : size_(size),
-        count_(std::clamp<Index>(size * work_per_item / 32'768, 1,
-                                 std::max<Index>(1, std::min({size, most, max_parts})))) {}
-
-  [[nodiscard]] Index count() const { return count_; }
-  [[nodiscard]] Index begin(Index part) const { return size_ * part / count_; }
-  [[nodiscard]] Index end(Index part) const { return begin(part + 1); }
-
- private:
-  Index size_;
-  Index count_;
-};
 
 template <class T>
 class CpuBackend final : public HostBackend<T> {
@@ -54,12 +35,8 @@ class CpuBackend final : public HostBackend<T> {
     });
   }
 
-  void bind(const MatrixView<T>& V, bool both_sides) override {
-    operands_ = Operands<T>(*this, team_, V, both_sides);
-  }
-
-  void reserve(const Workload& workload) override {
-    stepper_.emplace(*this, team_, kernels_, operands_, workload);
+  std::unique_ptr<RowBlock<T>> bind(const MatrixView<T>& V, bool both_sides) override {
+    return std::make_unique<CpuBlock<T>>(*this, team_, V, both_sides);
   }
 
   // Chunks and slices each take up to one copy of the factors, and slices by entries two; the
@@ -73,21 +50,6 @@ class CpuBackend final : public HostBackend<T> {
     return Operands<T>::workspace_bytes(V) +
            2 * (shared + per_thread * team_.max_threads()) * sizeof(T) + 2 * most_packed_bytes +
            V.stored / 4;
-  }
-
-  // Enough to fill eight vectors, while the gathered factor stays in cache. Beyond that, sharing
-  // V's 8 bytes an entry gains nothing.
-  [[nodiscard]] int batch_size(int k, std::size_t /*bytes_per_fit*/) const override {
-    const Operand<T>& V = operands_.of(Side::w);
-    const Index cache_bytes = Index{V.is_sparse ? 1 : 64} << 20;
-    const Index fitting = cache_bytes / (std::max(V.rows, V.depth) * Index{sizeof(T)});
-    const Index columns = std::clamp<Index>(fitting / kernels_.lanes, 2, 8) * kernels_.lanes;
-    return static_cast<int>(std::max<Index>(1, columns / k));
-  }
-
-  void multiply(Side side, Tall<const T> G, Tall<T> out) override {
-    const Workload product{.shape = {.k = G.cols, .stride = G.cols, .width = G.width}};
-    Stepper<T>(*this, team_, kernels_, operands_, product).multiply(side, G.data, out.data);
   }
 
   void gram(Tall<const T> F, double* host_gram) override {
@@ -141,28 +103,6 @@ class CpuBackend final : public HostBackend<T> {
                           source.data != nullptr ? &source(row, 0) : nullptr, &out(row, 0), row,
                           static_cast<int>(out.cols));
       }
-    });
-  }
-
-  StoredResidual stored_residual(Tall<const T> W, Tall<const T> Ht) override {
-    const SparseRows<T> V = operands_.of(Side::w).sparse;
-    const Ranges ranges(V.rows, 8 * divide_up(V.stored, V.rows + 1));
-    std::array<StoredResidual, Ranges::max_parts> parts{};
-    team_.run(ranges.count(), [&](Index part, int) {
-      StoredResidual sums;
-      for (Index row = ranges.begin(part), end = ranges.end(part); row < end; ++row) {
-        for (Index entry = V.offsets[row]; entry < V.offsets[row + 1]; ++entry) {
-          const double y = kernels_.wide_dot(W.data + row * W.width,
-                                             Ht.data + Index{V.indices[entry]} * W.width, W.width);
-          const double difference = V.values[entry] - y;
-          sums.residual += is_nan(V.values[entry]) ? 0 : difference * difference;
-          sums.model += y * y;
-        }
-      }
-      parts[part] = sums;
-    });
-    return std::accumulate(parts.begin(), parts.end(), StoredResidual{}, [](auto a, auto b) {
-      return StoredResidual{a.residual + b.residual, a.model + b.model};
     });
   }
 
@@ -222,12 +162,6 @@ class CpuBackend final : public HostBackend<T> {
     });
   }
 
-  void rebind_values(const T* values) override {
-    operands_.rebind_values(team_, values);
-    if (stepper_) stepper_->repack();
-  }
-  void half_step(const HalfStep<T>& step) override { stepper_->half_step(step); }
-
  private:
   void copy_block(DenseView<T> to, DenseView<const T> from, double scale) const {
     const bool is_turned = from.row_stride == 1 && from.col_stride != 1;
@@ -249,8 +183,6 @@ class CpuBackend final : public HostBackend<T> {
 
   const Kernels<T>& kernels_ = kernels<T>();
   Team team_;
-  Operands<T> operands_;
-  std::optional<Stepper<T>> stepper_;
 };
 
 }  // namespace

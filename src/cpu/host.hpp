@@ -1,7 +1,9 @@
 // Host memory and in-order execution, shared by the CPU and reference back ends.
 #pragma once
 
+#include <algorithm>
 #include <cstring>
+#include <functional>
 #include <memory>
 
 #include "backend.hpp"
@@ -22,16 +24,16 @@ class HostBackend : public Backend<T> {
     std::memcpy(to, from, bytes);
   }
   void clear(void* pointer, std::size_t bytes) override { std::memset(pointer, 0, bytes); }
+  void add(float* to, const float* from, Index count) override {
+    std::transform(to, to + count, from, to, std::plus{});
+  }
+  void add(double* to, const double* from, Index count) override {
+    std::transform(to, to + count, from, to, std::plus{});
+  }
   void wait() override {}
 
   void control(const Control& control) override {
     for (int fit = 0; fit < control.fit_count; ++fit) run_control(control, control.first_fit + fit);
-  }
-
-  Loop make_loop(std::function<void()> body) override {
-    return [body = std::move(body)](Index times) {
-      for (Index done = 0; done < times; ++done) body();
-    };
   }
 
   StructureCheck check_structure(const MatrixView<T>& V) override {

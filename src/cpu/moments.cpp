@@ -14,7 +14,7 @@ Moments<T>::Moments(Executor& memory, const Kernels<T>& kernels, const FactorSha
       fixed_(Buffer<T>::zeros(memory, shape.fits * fit_size_)) {}
 
 template <class T>
-void Moments<T>::convert_fixed(const HalfStep<T>& step, int fit) {
+void Moments<T>::convert_fixed(const FusedStep<T>& step, int fit) {
   const Index k = shape_.k;
   const double* totals = step.fixed_totals + fit * totals_length(shape_);
   T* sums = fixed_.data() + fit * fit_size_;
@@ -23,7 +23,7 @@ void Moments<T>::convert_fixed(const HalfStep<T>& step, int fit) {
   const double* wide_gram = totals + gram_offset(shape_);
   T* gram = sums + 2 * pitch_;
   for (Index j = 0; j < k; ++j) std::copy_n(wide_gram + j * k, k, gram + j * pitch_);
-  if (step.rule != Rule::coordinate) return;
+  if (step.action != Action::coordinate) return;
   T* ahead = gram + k * pitch_;
   std::copy_n(gram, k * pitch_, ahead);
   for (Index j = step.first_free; j < k; ++j) {

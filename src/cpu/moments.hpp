@@ -12,7 +12,7 @@ class Moments {
  public:
   Moments(Executor& memory, const Kernels<T>& kernels, const FactorShape& shape);
 
-  void convert_fixed(const HalfStep<T>& step, int fit);
+  void convert_fixed(const FusedStep<T>& step, int fit);
   [[nodiscard]] FixedMoments<T> fixed(int fit) const;
 
   // Entries in one thread's running Gram matrices, which hold only their lower triangles.

@@ -34,7 +34,7 @@ struct Schedule {
 template <class T>
 bool visits_every_entry(const Operand<T>& V, const Workload& workload) {
   return workload.accumulation == Accumulation::entries &&
-         EntriesMethod(V.is_sparse, workload.beta, workload.missing).tiled;
+         EntriesMethod(V.is_sparse, workload.loss, workload.missing).tiled;
 }
 
 // Whether so many rows of a factor leave room for V's stream in a common last-level cache.

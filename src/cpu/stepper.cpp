@@ -10,38 +10,33 @@ namespace {
 constexpr Index tiles_per_flush = 16;
 
 template <class T>
-bool is_running(const HalfStep<T>& step, int fit) {
+bool is_running(const FusedStep<T>& step, int fit) {
   return step.states == nullptr || step.states[fit].status == FitStatus::running;
 }
 
 template <class T>
-bool changes_factor(const HalfStep<T>& step) {
-  return step.rule == Rule::multiplicative || step.rule == Rule::coordinate;
+Background background_of(const FusedStep<T>& step, const Pass<T>& pass) {
+  if (pass.terms.background) return step.loss.background();
+  return step.changes_factor() && !pass.has_denominator ? Background::sums : Background::none;
 }
 
 template <class T>
-Background background_of(const HalfStep<T>& step, const Pass<T>& pass) {
-  if (pass.terms.background) return step.beta == frobenius ? Background::gram : Background::sums;
-  return changes_factor(step) && !pass.has_denominator ? Background::sums : Background::none;
-}
-
-template <class T>
-bool all_finished(const HalfStep<T>& step, Index first_tile, int tiles) {
+bool all_finished(const FusedStep<T>& step, Index first_tile, int tiles) {
   if (step.row_states == nullptr) return false;
   const T* states = step.row_states + first_tile * tile_rows<T>;
   return std::all_of(states, states + tiles * tile_rows<T>,
                      [](T state) { return state == row_finished; });
 }
 
-// Whether Kernels::apply_to_rows can make this step. Processes must agree on the layout of the sums
+// Whether Kernels::apply_to_rows can make this step. Blocks must agree on the layout of the sums
 // that they add, and only a sparse V's is sure to be the same in all.
 template <class T>
-bool updates_rows(const HalfStep<T>& step, const Operand<T>& V) {
+bool updates_rows(const FusedStep<T>& step, const Operand<T>& V, bool shares_sums) {
   if (step.accumulation != Accumulation::product || step.shape.fits > 1) return false;
-  if (step.rule == Rule::moments) return true;
-  return step.rule == Rule::multiplicative && step.sweeps == 1 && step.first_free == 0 &&
+  if (step.action == Action::moments) return true;
+  return step.action == Action::multiplicative && step.sweeps == 1 && step.first_free == 0 &&
          step.previous == nullptr && step.row_states == nullptr && step.constants.over_zero == 0 &&
-         (step.phase == Phase::whole ? suits_rows(V) : V.is_sparse);
+         (shares_sums ? V.is_sparse : suits_rows(V));
 }
 
 }  // namespace
@@ -74,7 +69,7 @@ Stepper<T>::Stepper(Executor& memory, const Team& team, const Kernels<T>& kernel
   }
   const bool may_have_denominator =
       workload.accumulation == Accumulation::entries &&
-      EntriesMethod(operands.of(Side::w).is_sparse, workload.beta, workload.missing)
+      EntriesMethod(operands.of(Side::w).is_sparse, workload.loss, workload.missing)
           .has_denominator;
   slice_sums_ = Buffer<T>(memory, slice_size_ * (may_have_denominator ? 2 : 1));
   for (const Side side : {Side::w, Side::h}) {
@@ -104,10 +99,10 @@ typename Stepper<T>::Scratch Stepper<T>::scratch(int thread) const {
 }
 
 template <class T>
-Pass<T> Stepper<T>::make_pass(const HalfStep<T>& step) const {
+Pass<T> Stepper<T>::make_pass(const FusedStep<T>& step, bool shares_sums) const {
   const Operand<T>& V = operands_.of(step.side);
   const bool by_entries = step.accumulation == Accumulation::entries;
-  const EntriesMethod method(V.is_sparse, step.beta, step.missing);
+  const EntriesMethod method(V.is_sparse, step.loss, step.missing);
   return {.kernels = &kernels_,
           .V = &V,
           .shape = shape_,
@@ -116,11 +111,12 @@ Pass<T> Stepper<T>::make_pass(const HalfStep<T>& step) const {
           .packed = packed_[index_of(step.side)].data(),
           .by_entries = by_entries,
           .by_panels = by_entries ? method.tiled : !V.is_sparse,
-          .row_major = updates_rows(step, V),
-          .has_numerator = changes_factor(step),
-          .has_denominator = by_entries && changes_factor(step) && method.has_denominator,
-          .terms = {.beta = static_cast<T>(step.beta),
-                    .floors = floors_for<T>(step.beta, step.summary->max),
+          .row_major = updates_rows(step, V, shares_sums),
+          .has_numerator = step.changes_factor(),
+          .has_denominator = by_entries && method.has_denominator &&
+                             (step.changes_factor() || method.has_background),
+          .terms = {.loss = step.loss,
+                    .floors = step.loss.template floors<T>(step.summary->max),
                     .divergence = step.needs_divergence,
                     .background = by_entries && method.has_background}};
 }
@@ -195,7 +191,7 @@ void Stepper<T>::fill_block(const Pass<T>& pass, const Schedule& plan, bool slic
 }
 
 template <class T>
-void Stepper<T>::update_tile(const HalfStep<T>& step, const Pass<T>& pass, Index tile,
+void Stepper<T>::update_tile(const FusedStep<T>& step, const Pass<T>& pass, Index tile,
                              const Scratch& own, const T* numerator, double* totals) const {
   constexpr int R = tile_rows<T>;
   T* rows = step.factor + tile * pass.tile_size();
@@ -219,15 +215,15 @@ void Stepper<T>::update_tile(const HalfStep<T>& step, const Pass<T>& pass, Index
          .row_states = step.row_states != nullptr ? step.row_states + tile * R : nullptr,
          .totals = totals + fit * totals_length(shape_)});
   }
-  if (changes_factor(step) && !pass.row_major) {
+  if (step.changes_factor() && !pass.row_major) {
     kernels_.transpose(own.factor, R, rows, shape_.width, shape_.width, R);
   }
 }
 
 template <class T>
-void Stepper<T>::accumulate_chunk(const HalfStep<T>& step, const Pass<T>& pass, bool sliced,
+void Stepper<T>::accumulate_chunk(Side side, const Pass<T>& pass, bool sliced, Sums<T> sums,
                                   Index chunk, int thread) {
-  const Schedule& plan = schedule(step.side);
+  const Schedule& plan = schedule(side);
   const Scratch own = scratch(thread);
   double* divergences = chunk_totals_.data() + chunk * chunk_pitch_;
   std::fill_n(divergences, shape_.fits, 0.0);
@@ -238,15 +234,15 @@ void Stepper<T>::accumulate_chunk(const HalfStep<T>& step, const Pass<T>& pass, 
     const Index at = first * pass.tile_size();
     if (pass.reads_tiles()) load_factor(pass, first, tiles, own.factor);
     fill_block(pass, plan, sliced,
-               {first, tiles, own.factor, step.numerators + at,
-                pass.has_denominator ? step.denominators + at : nullptr, divergences},
+               {first, tiles, own.factor, sums.numerators + at,
+                pass.has_denominator ? sums.denominators + at : nullptr, divergences},
                own.work);
   }
 }
 
 template <class T>
-void Stepper<T>::run_chunk(const HalfStep<T>& step, const Pass<T>& pass, bool sliced, Index chunk,
-                           int thread) {
+void Stepper<T>::run_chunk(const FusedStep<T>& step, const Pass<T>& pass, const Source& source,
+                           Index chunk, int thread) {
   const Schedule& plan = schedule(step.side);
   const Scratch own = scratch(thread);
   double* totals = chunk_totals_.data() + chunk * chunk_pitch_;
@@ -255,16 +251,17 @@ void Stepper<T>::run_chunk(const HalfStep<T>& step, const Pass<T>& pass, bool sl
   if (has_gram) std::fill_n(own.gram, moments_.gram_size(), T{0});
 
   // With the sums in hand, all tiles cost the same.
-  const bool applies = step.phase == Phase::apply;
+  const bool applies = source.given.numerators != nullptr;
+  const bool sliced = source.sliced;
   const auto bound = [&](Index at) {
     if (!applies) return sliced ? plan.tiles * at / plan.chunk_count() : plan.chunks[at];
-    return step.first_row / tile_rows<T> +
-           divide_up(step.row_count, tile_rows<T>) * at / plan.chunk_count();
+    return source.rows.first / tile_rows<T> +
+           divide_up(source.rows.count, tile_rows<T>) * at / plan.chunk_count();
   };
   const Index begin = bound(chunk);
   const Index end = bound(chunk + 1);
   if (begin == end) return;
-  if (step.rule != Rule::moments && !applies && !sliced) warm(pass, 0, pass.V->depth, thread);
+  if (step.action != Action::moments && !applies && !sliced) warm(pass, 0, pass.V->depth, thread);
   const Index block_tiles =
       sliced || applies ? 1 : divide_up(end - begin, divide_up(end - begin, plan.block_tiles));
   for (Index first = begin; first < end; first += block_tiles) {
@@ -273,9 +270,10 @@ void Stepper<T>::run_chunk(const HalfStep<T>& step, const Pass<T>& pass, bool sl
     // A pass that does not read the tile goes first, and fetches its rows on the way.
     if (pass.reads_tiles()) load_factor(pass, first, tiles, own.factor);
     if (applies && pass.has_denominator) {
-      std::copy_n(step.denominators + first * pass.tile_size(), pass.tile_size(), own.denominator);
+      std::copy_n(source.given.denominators + first * pass.tile_size(), pass.tile_size(),
+                  own.denominator);
     }
-    if (step.rule != Rule::moments && !applies) {
+    if (step.action != Action::moments && !applies) {
       fill_block(pass, plan, sliced,
                  {first, tiles, own.factor, own.numerator, own.denominator,
                   totals + total_divergence, totals_length(shape_)},
@@ -284,9 +282,9 @@ void Stepper<T>::run_chunk(const HalfStep<T>& step, const Pass<T>& pass, bool sl
     if (!pass.reads_tiles() && !pass.row_major) load_factor(pass, first, tiles, own.factor);
     for (Index tile = first; tile < first + tiles; ++tile) {
       const Index at = (tile - first) * pass.tile_size();
-      update_tile(step, pass, tile,
-                  {own.factor + at, nullptr, own.denominator + at, own.work, own.gram},
-                  applies ? step.numerators + tile * pass.tile_size() : own.numerator + at, totals);
+      update_tile(
+          step, pass, tile, {own.factor + at, nullptr, own.denominator + at, own.work, own.gram},
+          applies ? source.given.numerators + tile * pass.tile_size() : own.numerator + at, totals);
       if (!has_gram) continue;
       for (int fit = 0; fit < shape_.fits; ++fit) {
         if (is_running(step, fit))
@@ -300,7 +298,7 @@ void Stepper<T>::run_chunk(const HalfStep<T>& step, const Pass<T>& pass, bool sl
 }
 
 template <class T>
-void Stepper<T>::reduce(const HalfStep<T>& step, const Schedule& plan, int fit) const {
+void Stepper<T>::reduce(const FusedStep<T>& step, const Schedule& plan, int fit) const {
   const Index length = step.row_states == nullptr ? totals_length(shape_) : Index{total_scalars};
   const Index at = fit * totals_length(shape_);
   double* totals = step.totals + at;
@@ -314,39 +312,67 @@ void Stepper<T>::reduce(const HalfStep<T>& step, const Schedule& plan, int fit) 
     moments_.complete(totals, step.fixed_totals + at);
 }
 
+// Returns whether any fit is running.
 template <class T>
-void Stepper<T>::half_step(const HalfStep<T>& step) {
+bool Stepper<T>::read_fixed(const FusedStep<T>& step) {
   bool any_running = false;
   for (int fit = 0; fit < shape_.fits; ++fit) {
     if (!is_running(step, fit)) continue;
     any_running = true;
-    if (step.rule != Rule::moments) moments_.convert_fixed(step, fit);
+    if (step.action != Action::moments) moments_.convert_fixed(step, fit);
   }
-  if (!any_running) return;
+  return any_running;
+}
 
+// Returns whether it has made the pass in slices. Those depend on the number of rows, and a row
+// solved by itself must not.
+template <class T>
+bool Stepper<T>::begin_pass(const FusedStep<T>& step, const Pass<T>& pass) {
   const Schedule& plan = schedule(step.side);
-  const Pass<T> pass = make_pass(step);
-  // Slices depend on the number of rows, and a row solved by itself must not.
-  const bool sliced = plan.slices > 1 && step.rule != Rule::moments && step.row_states == nullptr &&
-                      step.phase != Phase::apply;
   std::fill(warmed_.begin(), warmed_.end(), -1);
-  if (step.phase != Phase::apply) std::fill(divergences_.begin(), divergences_.end(), 0.0);
-  if (sliced) accumulate_slices(pass, plan);
-  if (step.phase == Phase::accumulate) {
-    team_.run(plan.chunk_count(), [&](Index chunk, int thread) {
-      accumulate_chunk(step, pass, sliced, chunk, thread);
-    });
-    for (Index chunk = 0; chunk < plan.chunk_count(); ++chunk) {
-      for (int fit = 0; fit < shape_.fits; ++fit)
-        divergences_[fit] += chunk_totals_.data()[chunk * chunk_pitch_ + fit];
-    }
-    return;
-  }
+  std::fill(divergences_.begin(), divergences_.end(), 0.0);
+  if (plan.slices == 1 || step.action == Action::moments || step.row_states != nullptr)
+    return false;
+  accumulate_slices(pass, plan);
+  return true;
+}
+
+template <class T>
+void Stepper<T>::finish(const FusedStep<T>& step, const Pass<T>& pass, const Source& source) {
+  const Schedule& plan = schedule(step.side);
   team_.run(plan.chunk_count(),
-            [&](Index chunk, int thread) { run_chunk(step, pass, sliced, chunk, thread); });
+            [&](Index chunk, int thread) { run_chunk(step, pass, source, chunk, thread); });
   for (int fit = 0; fit < shape_.fits; ++fit) {
     if (is_running(step, fit)) reduce(step, plan, fit);
   }
+}
+
+template <class T>
+void Stepper<T>::run(const FusedStep<T>& step) {
+  if (!read_fixed(step)) return;
+  const Pass<T> pass = make_pass(step, false);
+  finish(step, pass, {.sliced = begin_pass(step, pass)});
+}
+
+template <class T>
+void Stepper<T>::accumulate_into(const FusedStep<T>& step, Sums<T> sums) {
+  if (!read_fixed(step)) return;
+  const Index chunks = schedule(step.side).chunk_count();
+  const Pass<T> pass = make_pass(step, true);
+  const bool sliced = begin_pass(step, pass);
+  team_.run(chunks, [&](Index chunk, int thread) {
+    accumulate_chunk(step.side, pass, sliced, sums, chunk, thread);
+  });
+  for (Index chunk = 0; chunk < chunks; ++chunk) {
+    for (int fit = 0; fit < shape_.fits; ++fit) {
+      divergences_[fit] += chunk_totals_.data()[chunk * chunk_pitch_ + fit];
+    }
+  }
+}
+
+template <class T>
+void Stepper<T>::apply(const FusedStep<T>& step, Sums<T> sums, RowRange rows) {
+  if (read_fixed(step)) finish(step, make_pass(step, true), {.given = sums, .rows = rows});
 }
 
 template <class T>

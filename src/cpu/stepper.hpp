@@ -24,7 +24,9 @@ class Stepper {
 
   // After V's values have changed.
   void repack();
-  void half_step(const HalfStep<T>& step);
+  void run(const FusedStep<T>& step);
+  void accumulate_into(const FusedStep<T>& step, Sums<T> sums);
+  void apply(const FusedStep<T>& step, Sums<T> sums, RowRange rows);
   // `out` has the shape's width.
   void multiply(Side side, const T* G, T* out);
 
@@ -38,22 +40,32 @@ class Stepper {
     T* gram;
   };
 
+  // Where a chunk's rule gets its sums.
+  struct Source {
+    bool sliced = false;  // from accumulate_slices
+    Sums<T> given;        // from the caller, for `rows`; if null, from the chunk's own pass
+    RowRange rows;
+  };
+
   static int index_of(Side side) { return side == Side::w ? 0 : 1; }
   [[nodiscard]] const Schedule& schedule(Side side) const { return schedules_[index_of(side)]; }
   [[nodiscard]] Scratch scratch(int thread) const;
-  [[nodiscard]] Pass<T> make_pass(const HalfStep<T>& step) const;
+  [[nodiscard]] Pass<T> make_pass(const FusedStep<T>& step, bool shares_sums) const;
+  bool read_fixed(const FusedStep<T>& step);
+  bool begin_pass(const FusedStep<T>& step, const Pass<T>& pass);
+  void finish(const FusedStep<T>& step, const Pass<T>& pass, const Source& source);
   void load_factor(const Pass<T>& pass, Index first_tile, int tiles, T* to) const;
   void warm(const Pass<T>& pass, Index begin, Index end, int thread);
   void accumulate_slices(const Pass<T>& pass, const Schedule& plan);
   void fill_block(const Pass<T>& pass, const Schedule& plan, bool sliced, const Block<T>& block,
                   T* work) const;
-  void accumulate_chunk(const HalfStep<T>& step, const Pass<T>& pass, bool sliced, Index chunk,
+  void accumulate_chunk(Side side, const Pass<T>& pass, bool sliced, Sums<T> sums, Index chunk,
                         int thread);
-  void run_chunk(const HalfStep<T>& step, const Pass<T>& pass, bool sliced, Index chunk,
+  void run_chunk(const FusedStep<T>& step, const Pass<T>& pass, const Source& source, Index chunk,
                  int thread);
-  void update_tile(const HalfStep<T>& step, const Pass<T>& pass, Index tile, const Scratch& own,
+  void update_tile(const FusedStep<T>& step, const Pass<T>& pass, Index tile, const Scratch& own,
                    const T* numerator, double* totals) const;
-  void reduce(const HalfStep<T>& step, const Schedule& plan, int fit) const;
+  void reduce(const FusedStep<T>& step, const Schedule& plan, int fit) const;
 
   const Team& team_;
   const Kernels<T>& kernels_;

@@ -1,4 +1,4 @@
-// The CUDA back end: the seam's calls, handed to the parts that do them.
+// The CUDA back end: the calls that do not read V.
 #include <nvtx3/nvToolsExt.h>
 
 #include <climits>
@@ -6,8 +6,7 @@
 #include <string>
 
 #include "backends.hpp"
-#include "cuda/graph.hpp"
-#include "cuda/half_steps.cuh"
+#include "cuda/row_block.cuh"
 #include "kernels/cuda/entrywise.cuh"
 
 namespace cunmf::gpu {
@@ -17,10 +16,6 @@ namespace {
 template <class T>
 bool runs_down_columns(const DenseView<T>& view) {
   return view.rows > 1 && (view.cols == 1 || std::abs(view.row_stride) < std::abs(view.col_stride));
-}
-
-FactorShape one_fit(int k, int width, bool has_gram) {
-  return {k, 1, width, width, has_gram};
 }
 
 template <class T>
@@ -60,22 +55,13 @@ class CudaBackend final : public Backend<T> {
     context_.copy(to, from, bytes);
   }
   void clear(void* pointer, std::size_t bytes) override { context_.clear(pointer, bytes); }
+  void add(float* to, const float* from, Index count) override { add_array(to, from, count); }
+  void add(double* to, const double* from, Index count) override { add_array(to, from, count); }
   void wait() override { context_.wait(); }
   void release_idle_memory() override { context_.release_idle_memory(); }
 
   void control(const Control& control) override {
     launch_early(context_, control_fits, grid_for(control.fit_count), control);
-  }
-
-  // The graph has V's address built in, and cannot be launched into the caller's own capture. In
-  // either case the body is enqueued launch by launch, which gives the same bits.
-  Loop make_loop(std::function<void()> body) override {
-    const Graph graph = tuning_.graphs ? Graph(context_, body) : Graph();
-    return [this, graph, body = std::move(body), recorded = V_->values()](Index times) {
-      const bool replay =
-          graph.is_recorded() && V_->values() == recorded && !context_.is_capturing();
-      for (Index i = 0; i < times; ++i) replay ? graph.launch(context_.stream()) : body();
-    };
   }
 
   StructureCheck check_structure(const MatrixView<T>& V) override {
@@ -84,23 +70,10 @@ class CudaBackend final : public Backend<T> {
     return gpu::check_structure(context_, structure_of(V));
   }
 
-  void bind(const MatrixView<T>& V, bool both_sides) override {
-    steps_.reset();
-    V_.emplace(context_, blas_, V, both_sides, tuning_);
+  std::unique_ptr<RowBlock<T>> bind(const MatrixView<T>& V, bool both_sides) override {
+    summary_parts();  // a plan's enqueued calls need it
+    return std::make_unique<CudaBlock<T>>(context_, blas_, V, both_sides, tuning_);
   }
-
-  void reserve(const Workload& workload) override {
-    blas_.reserve();
-    summary_parts();
-    // A transform's first step is by KL, whatever the loss.
-    load(entries_kernel<T>(workload.missing != Missing::error, workload.shape.k));
-    load(join_pieces<T>);
-    steps_.reset();
-    V_->reserve(workload);
-    steps_.emplace(context_, blas_, *V_, workload, tuning_);
-  }
-
-  [[nodiscard]] bool rounds_early() const override { return steps_->rounds_early(); }
 
   [[nodiscard]] std::size_t workspace_bytes(const MatrixView<T>& V, const Workload& workload,
                                             int widest) const override {
@@ -114,25 +87,6 @@ class CudaBackend final : public Backend<T> {
     const std::size_t copy =
         bytes_for<T>(Operand<T>::dense_copy_length(context_, V, workload, tuning_));
     return always + sparse.kept + std::max(sparse.passing, copy + running);
-  }
-
-  // By 512 columns V's own traffic and the launches are a small part of an iteration.
-  [[nodiscard]] int batch_size(int k, std::size_t bytes_per_fit) const override {
-    const int width = quad * quads_in(k);
-    const Extent extent = V_->extent();
-    const Index rows = std::max(extent.rows[0], extent.rows[1]) +
-                       std::max(extent.counts[0].slots, extent.counts[1].slots);
-    const std::size_t each = bytes_per_fit + bytes_for<T>(2 * rows * width);
-    const std::size_t room = context_.free_bytes() / 2 / each;
-    return static_cast<int>(std::clamp<std::size_t>(room, 1, std::max(512 / k, 1)));
-  }
-
-  void multiply(Side side, Tall<const T> G, Tall<T> out) override {
-    const Index length = V_->extent().slot_entries(products(), static_cast<int>(side), out.width);
-    T* spare = steps_ ? steps_->spare(length) : nullptr;
-    const Buffer<T> own = make_buffer<T>(context_, spare != nullptr ? 0 : length);
-    V_->multiply(side, G.data, one_fit(out.cols, out.width, false), nullptr,
-                 {out.data, spare != nullptr ? spare : own.get()});
   }
 
   void gram(Tall<const T> F, double* host_gram) override {
@@ -159,10 +113,6 @@ class CudaBackend final : public Backend<T> {
            fills.get());
   }
 
-  StoredResidual stored_residual(Tall<const T> W, Tall<const T> Ht) override {
-    return V_->sparse().residual(W, Ht);
-  }
-
   void summarize(DenseView<const T> values, bool allow_nan, ValueSummary* summary) override {
     const Index entries = values.rows * values.cols;
     const Grid grid = stride_grid(context_, entries / 8);
@@ -186,15 +136,6 @@ class CudaBackend final : public Backend<T> {
            transposed ? to.transposed() : to, transposed ? from.transposed() : from, scale);
   }
 
-  void rebind_values(const T* values) override {
-    context_.check_reachable(values);
-    V_->rebind(values);
-  }
-
-  void settle_values() override { V_->settle(); }
-
-  void half_step(const HalfStep<T>& step) override { steps_->run(step); }
-
   void rebalance(const Control& control, Tall<T> W, Tall<T> Ht) override {
     const Index entries = (W.rows + Ht.rows) * control.shape.k;
     launch_early(context_, rebalance_factors<T>,
@@ -203,6 +144,11 @@ class CudaBackend final : public Backend<T> {
   }
 
  private:
+  template <class Number>
+  void add_array(Number* to, const Number* from, Index count) {
+    launch(context_, add_entries<Number>, stride_grid(context_, count), to, from, count);
+  }
+
   [[nodiscard]] Index summary_blocks() const { return stride_grid(context_, INT64_MAX).blocks; }
 
   [[nodiscard]] DenseProducts<T> products() const { return {context_, blas_, tuning_}; }
@@ -236,8 +182,6 @@ class CudaBackend final : public Backend<T> {
   mutable Blas blas_;
   Tuning tuning_;
   Buffer<ValueSummary> summary_parts_;
-  std::optional<Operand<T>> V_;
-  std::optional<HalfSteps<T>> steps_;
 };
 
 }  // namespace

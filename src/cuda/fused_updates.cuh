@@ -32,7 +32,7 @@ class FusedUpdates {
   }
 
   template <class Update>
-  void run(const HalfStep<T>& step, Index rows, const Update& update) {
+  void run(const FusedStep<T>& step, Index rows, const Update& update) {
     const FactorShape& shape = step.shape;
     const int tile = rows_in_tile(shape, rows);
     const Index blocks = blocks_for(context_, shape, divide_up(rows, tile), tuning_);

@@ -54,7 +54,7 @@ struct ScratchSizes {
     const DenseProducts<T> products(context, blas, tuning);
     const FactorShape& shape = workload.shape;
     const bool entries = workload.accumulation == Accumulation::entries;
-    const EntriesMethod method(V.sparse, workload.beta, workload.missing);
+    const EntriesMethod method(V.sparse, workload.loss, workload.missing);
     // With missing entries, the KL step that any solver may ask for has a denominator too.
     const bool two_sums = (entries && method.has_denominator) || workload.missing != Missing::error;
     const int sides = workload.both_sides ? 2 : 1;
@@ -66,8 +66,8 @@ struct ScratchSizes {
           std::max(sparse_parts, SparseOperand<T>::divergence_parts(V.counts[side], shape.k));
       slots = std::max(slots, V.slot_entries(products, side, shape.width));
     }
-    // In phases, the solver holds H's sums.
-    numerator = (workload.in_phases ? V.rows[0] : rows) * shape.width;
+    // In blocks, the solver holds H's sums.
+    numerator = (workload.in_blocks ? V.rows[0] : rows) * shape.width;
     if (two_sums) denominator = numerator;
     if (!entries && !workload.by_coordinates) denominator = rows * shape.width;
     denominator_slots = two_sums ? slots : 0;
@@ -151,30 +151,49 @@ class HalfSteps {
     return length <= sizes_.numerator + sizes_.slots ? sums_.get() : nullptr;
   }
 
-  void run(HalfStep<T> step) {
-    if (step.rule == Rule::moments) {
-      return fused_ ? fused_->run(step, rows_of(step), KeepRows{}) : sum_totals(step, {});
+  void sum_moments(const FusedStep<T>& step) {
+    const Task task = whole(step);
+    fused_ ? fused_->run(task, task.rows, KeepRows{}) : sum_totals(task, {});
+  }
+
+  void run(const FusedStep<T>& step, EarlyRounding rounding = {}) {
+    const Task task = whole(step);
+    if (!is_fused_product(step)) {
+      accumulate(task);
+      return apply(task);
     }
-    if (step.rule == Rule::measure) {
-      step.previous = step.row_states = nullptr;
-      step.needs_divergence = true;
-      step.sweeps = 1;
+    const RoundedRows G = rounded(opposite(step.side), step.shape, rounding.of_fixed);
+    apply_fused(task,
+                V_.multiply_in_parts(step.side, step.fixed, step.shape, step.states,
+                                     {task.sums.numerators, slots()}, G),
+                rounding.of_factor);
+  }
+
+  void accumulate(const FusedStep<T>& step, Sums<T> sums) {
+    accumulate(Task{step, sums, extent_.rows_of(step.side)});
+  }
+
+  // As if F began at the range's first row. With no rows, that may lie past F's end.
+  void apply(const FusedStep<T>& step, Sums<T> sums, RowRange rows) {
+    Task task{step, sums, rows.count};
+    for (T** matrix :
+         {&task.factor, &task.previous, &task.sums.numerators, &task.sums.denominators}) {
+      if (*matrix != nullptr && rows.count > 0) *matrix += rows.first * step.shape.width;
     }
-    if (step.phase == Phase::whole) {
-      step.numerators = sums_.get();
-      step.denominators = denominator_.get();
-    }
-    if (step.phase == Phase::whole && is_fused_product(step)) {
-      return apply_fused(
-          step, V_.multiply_in_parts(
-                    step.side, step.fixed, step.shape, step.states, {step.numerators, slots()},
-                    rounded(opposite(step.side), step.shape, step.fixed_is_rounded)));
-    }
-    if (step.phase != Phase::apply) accumulate(step);
-    if (step.phase != Phase::accumulate) apply(own_rows(step));
+    apply(task);
   }
 
  private:
+  // A step on F's first `rows` rows, and where its sums lie.
+  struct Task : FusedStep<T> {
+    Sums<T> sums;
+    Index rows;
+  };
+
+  [[nodiscard]] Task whole(const FusedStep<T>& step) const {
+    return {step, {sums_.get(), denominator_.get()}, extent_.rows_of(step.side)};
+  }
+
   [[nodiscard]] T* slots() const { return sums_.get() + sizes_.numerator; }
 
   [[nodiscard]] RoundedRows rounded(Side side, const FactorShape& shape, const bool* in_use) const {
@@ -182,85 +201,71 @@ class HalfSteps {
     return {rounded_[static_cast<int>(side)].get(), RoundedRows::width_for(shape.k), in_use};
   }
 
-  [[nodiscard]] Index rows_of(const HalfStep<T>& step) const {
-    return step.phase == Phase::apply ? step.row_count : extent_.rows_of(step.side);
-  }
-
-  // The step as if F began at its first row. With no rows, that may lie past F's end.
-  static HalfStep<T> own_rows(HalfStep<T> step) {
-    if (step.phase != Phase::apply || step.row_count == 0) return step;
-    for (T** matrix : {&step.factor, &step.previous, &step.numerators, &step.denominators}) {
-      if (*matrix != nullptr) *matrix += step.first_row * step.shape.width;
-    }
-    return step;
-  }
-
-  void accumulate(const HalfStep<T>& step) {
+  void accumulate(const Task& step) {
     if (step.accumulation == Accumulation::entries) return accumulate_entries(step);
-    V_.multiply(step.side, step.fixed, step.shape, step.states, {step.numerators, slots()});
+    V_.multiply(step.side, step.fixed, step.shape, step.states, {step.sums.numerators, slots()});
   }
 
-  [[nodiscard]] bool is_fused_product(const HalfStep<T>& step) const {
-    const bool is_plain = step.rule == Rule::multiplicative && step.sweeps == 1 &&
+  [[nodiscard]] bool is_fused_product(const FusedStep<T>& step) const {
+    const bool is_plain = step.action == Action::multiplicative && step.sweeps == 1 &&
                           step.previous == nullptr && step.row_states == nullptr;
     return fused_ && step.accumulation == Accumulation::product &&
-           (step.rule == Rule::coordinate || is_plain);
+           (step.action == Action::coordinate || is_plain);
   }
 
-  void apply_fused(const HalfStep<T>& step, const Summands<T>& B) {
-    if (step.rule == Rule::coordinate) {
-      return fused_->run(step, rows_of(step),
-                         SweepRows<T>{B, rounded(step.side, step.shape, step.rounds)});
+  void apply_fused(const Task& step, const Summands<T>& B, const bool* rounds = nullptr) {
+    if (step.action == Action::coordinate) {
+      return fused_->run(step, step.rows, SweepRows<T>{B, rounded(step.side, step.shape, rounds)});
     }
-    fused_->run(step, rows_of(step), ScaleRowsByProduct<T>{B});
+    fused_->run(step, step.rows, ScaleRowsByProduct<T>{B});
   }
 
-  void apply(const HalfStep<T>& step) {
-    if (is_fused_product(step)) return apply_fused(step, {step.numerators});
+  void apply(const Task& step) {
+    if (is_fused_product(step)) return apply_fused(step, {step.sums.numerators});
     if (step.accumulation == Accumulation::entries) return apply_entries(step);
     prepare(step);
-    sum_totals(step, step.rule == Rule::coordinate ? sweep_coordinates(step) : sweep_ratios(step));
+    sum_totals(step,
+               step.action == Action::coordinate ? sweep_coordinates(step) : sweep_ratios(step));
   }
 
-  void prepare(const HalfStep<T>& step) {
+  void prepare(const Task& step) {
     launch(context_, prepare_fixed<T>,
            stride_grid(context_, prepared(step).length(), step.shape.fits), step, prepared(step));
   }
 
-  [[nodiscard]] Prepared<T> prepared(const HalfStep<T>& step) const {
+  [[nodiscard]] Prepared<T> prepared(const Task& step) const {
     return {prepared_.get(), step.shape};
   }
 
-  static TotalSet totals_of(const HalfStep<T>& step, TotalSet others) {
+  static TotalSet totals_of(const Task& step, TotalSet others) {
     return step.row_states != nullptr ? set_of(total_active_rows) : set_of(total_gain) | others;
   }
 
   // F·Q into the denominator, each fit with its own Q.
-  void multiply_by_gram(const HalfStep<T>& step, T* denominator, Into into) {
+  void multiply_by_gram(const Task& step, T* denominator, Into into) {
     const FactorShape& shape = step.shape;
     const Prepared<T> fixed = prepared(step);
     const int columns = product_columns(shape);
-    blas_.multiply<T>(by_rows(denominator, rows_of(step), columns, shape.width),
-                      by_rows(step.factor, rows_of(step), columns, shape.width),
+    blas_.multiply<T>(by_rows(denominator, step.rows, columns, shape.width),
+                      by_rows(step.factor, step.rows, columns, shape.width),
                       by_rows(fixed.gram(), columns, columns, fixed.padded), into,
                       {shape.fits, shape.stride, shape.stride, fixed.length()});
   }
 
-  [[nodiscard]] EntriesMethod method_of(const HalfStep<T>& step) const {
-    return {extent_.sparse, step.beta, step.missing};
+  [[nodiscard]] EntriesMethod method_of(const Task& step) const {
+    return {extent_.sparse, step.loss, step.missing};
   }
 
   // Where the numerator and the denominator go. One that is not formed is null.
-  [[nodiscard]] std::pair<T*, T*> entry_sums(const HalfStep<T>& step) const {
+  [[nodiscard]] std::pair<T*, T*> entry_sums(const Task& step) const {
     const EntriesMethod method = method_of(step);
-    if (method.tiled && step.rule == Rule::measure) return {};
-    return {step.numerators, method.has_denominator ? step.denominators : nullptr};
+    if (method.tiled && step.action == Action::measure) return {};
+    return {step.sums.numerators, method.has_denominator ? step.sums.denominators : nullptr};
   }
 
-  void accumulate_entries(const HalfStep<T>& step) {
+  void accumulate_entries(const Task& step) {
     const EntriesMethod method = method_of(step);
-    const Loss<T> loss{loss_kind(step.beta), static_cast<T>(step.beta), step.summary,
-                       step.needs_divergence, method.has_background};
+    const LossTerms<T> loss{step.loss, step.summary, step.needs_divergence, method.has_background};
     const auto [numerator, denominator] = entry_sums(step);
     double* parts = divergence_parts_.get();
     divergence_count_ =
@@ -271,38 +276,38 @@ class HalfSteps {
                                      {denominator, denominator_slots_.get()}, parts);
   }
 
-  void apply_entries(const HalfStep<T>& step) {
+  void apply_entries(const Task& step) {
     const EntriesMethod method = method_of(step);
     const auto [numerator, denominator] = entry_sums(step);
-    const bool adds_gram = method.has_background && loss_kind(step.beta) == LossKind::frobenius;
+    const bool adds_gram = method.has_background && step.loss.is_quadratic();
     if (adds_gram || !fused_) prepare(step);
     if (adds_gram) multiply_by_gram(step, denominator, Into::add);
     Accumulated<T> accumulated{numerator, denominator, method.adds_column_sums};
     if (step.needs_divergence) {
       accumulated.divergence_parts = divergence_parts_.get();
       accumulated.divergence_count = divergence_count_;
-      accumulated.background = method.has_background ? 1 / step.beta : 0;
+      accumulated.background = method.has_background ? 1 / step.loss.beta() : 0;
     }
-    if (fused_) return fused_->run(step, rows_of(step), ScaleRowsByEntries<T>{accumulated});
+    if (fused_) return fused_->run(step, step.rows, ScaleRowsByEntries<T>{accumulated});
     const TotalSet divergence = step.needs_divergence ? set_of(total_divergence) : 0;
     sum_totals(step, multiply_divide(step, accumulated, divergence, 0));
   }
 
-  WarpTotals multiply_divide(const HalfStep<T>& step, const Accumulated<T>& accumulated,
-                             TotalSet totals, TotalSet added) {
-    const Grid grid = multiplicative_grid(context_, step.shape, rows_of(step));
+  WarpTotals multiply_divide(const Task& step, const Accumulated<T>& accumulated, TotalSet totals,
+                             TotalSet added) {
+    const Grid grid = multiplicative_grid(context_, step.shape, step.rows);
     const WarpTotals out{warp_totals_.get(), grid.warps(), totals_of(step, totals), added};
-    launch(context_, multiplicative_rule<T>, grid, step, accumulated, prepared(step), rows_of(step),
+    launch(context_, multiplicative_rule<T>, grid, step, accumulated, prepared(step), step.rows,
            out);
     return out;
   }
 
-  WarpTotals sweep_ratios(const HalfStep<T>& step) {
-    const bool changes = step.rule == Rule::multiplicative;
-    const Accumulated<T> accumulated{step.numerators, changes ? denominator_.get() : nullptr};
+  WarpTotals sweep_ratios(const Task& step) {
+    const bool changes = step.action == Action::multiplicative;
+    const Accumulated<T> accumulated{step.sums.numerators, changes ? denominator_.get() : nullptr};
     WarpTotals totals;
     for (int sweep = 0; sweep < step.sweeps; ++sweep) {
-      HalfStep<T> one = step;
+      Task one = step;
       if (sweep + 1 < step.sweeps) one.previous = nullptr;
       if (changes) multiply_by_gram(step, denominator_.get(), Into::replace);
       const TotalSet before = sweep == 0 ? set_of(total_cross_before) : 0;
@@ -314,22 +319,22 @@ class HalfSteps {
     return totals;
   }
 
-  WarpTotals sweep_coordinates(const HalfStep<T>& step) {
-    const Grid grid = coordinate_grid<T>(context_, step.shape, rows_of(step), tuning_);
+  WarpTotals sweep_coordinates(const Task& step) {
+    const Grid grid = coordinate_grid<T>(context_, step.shape, step.rows, tuning_);
     const TotalSet change = step.previous != nullptr ? set_of(total_change) : 0;
     const WarpTotals out{
         warp_totals_.get(), grid.warps(),
         totals_of(step, set_of(total_cross_before) | set_of(total_cross) | change)};
     launch(context_, grid.shared_bytes > 0 ? coordinate_rule<T, true> : coordinate_rule<T, false>,
-           grid, step, Summands<T>{step.numerators}, prepared(step), rows_of(step),
+           grid, step, Summands<T>{step.sums.numerators}, prepared(step), step.rows,
            denominator_.get(), out);
     return out;
   }
 
-  void sum_totals(const HalfStep<T>& step, const WarpTotals& parts) {
-    const bool by_rows = step.row_states != nullptr && step.rule != Rule::moments;
+  void sum_totals(const Task& step, const WarpTotals& parts) {
+    const bool by_rows = step.row_states != nullptr && step.action != Action::moments;
     const Index fitted = by_rows ? 0
-                                 : moments_.run(blas_, step.factor, rows_of(step), step.shape,
+                                 : moments_.run(blas_, step.factor, step.rows, step.shape,
                                                 step.states, step.totals, step.fixed_totals);
     launch(context_, add_scalars,
            list_grid(total_scalars, std::max(parts.warps, fitted), step.shape.fits), step.shape,

@@ -137,8 +137,9 @@ class Operand {
 
   // Accumulation::entries over all of WH, a tile at a time. Either output may be null. Returns how
   // many parts of the divergence each fit has.
-  Index accumulate_tiles(const HalfStep<T>& step, const Loss<T>& loss, const TileBuffers<T>& tiles,
-                         T* numerator, T* denominator, double* divergence_parts) {
+  Index accumulate_tiles(const FusedStep<T>& step, const LossTerms<T>& loss,
+                         const TileBuffers<T>& tiles, T* numerator, T* denominator,
+                         double* divergence_parts) {
     const FactorShape& shape = step.shape;
     if (V_.rows == 0) {
       for (T* sums : {numerator, denominator}) sum_nothing(step.side, sums, shape.width);
@@ -224,7 +225,7 @@ class Operand {
 
   // What tile_terms needs for a run of fits, beside the tile and its part of V.
   struct TileTerms {
-    Loss<T> loss;
+    LossTerms<T> loss;
     const FitState* states;
     int fits;
     T* denominator;

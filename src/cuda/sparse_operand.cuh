@@ -152,7 +152,7 @@ class SparseOperand {
   }
 
   // `denominators` may be empty. Returns how many parts of the divergence each fit has.
-  Index accumulate(const HalfStep<T>& step, const Loss<T>& loss, RowSums<T> numerators,
+  Index accumulate(const FusedStep<T>& step, const LossTerms<T>& loss, RowSums<T> numerators,
                    RowSums<T> denominators, double* divergence_parts) {
     const FactorShape& shape = step.shape;
     const Schedule& own = schedule(step.side);

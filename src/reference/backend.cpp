@@ -10,22 +10,65 @@ namespace cunmf {
 namespace reference {
 namespace {
 
-class ReferenceBackend final : public HostBackend<double> {
+class ReferenceBlock final : public RowBlock<double> {
  public:
-  explicit ReferenceBackend(const Options& options) : trace_(options.trace) {}
+  ReferenceBlock(const MatrixView<double>& V, const Trace& trace) : trace_(trace) { read(V); }
 
-  [[nodiscard]] std::string name() const override { return "reference"; }
-  [[nodiscard]] std::shared_ptr<void> enter() override { return {}; }
-  [[nodiscard]] Padding padding() const override { return {}; }
   void reserve(const Workload& /*workload*/) override {}
   [[nodiscard]] int batch_size(int /*k*/, std::size_t /*bytes*/) const override { return 1; }
 
-  [[nodiscard]] std::size_t workspace_bytes(const MatrixView<double>& V, const Workload& /*work*/,
-                                            int /*widest*/) const override {
-    return 2 * sizeof(Entry) * (V.is_sparse() ? V.stored : V.rows * V.cols);
+  void multiply(Side side, Tall<const double> G, Tall<double> out) override {
+    std::fill_n(out.data, out.rows * out.width, 0.0);
+    for (Index row = 0; row < out.rows; ++row) {
+      for (const Entry& entry : rows_of(side).entries[row]) {
+        for (int j = 0; j < out.cols; ++j) {
+          out.data[row * out.width + j] += entry.value * G.data[entry.col * G.width + j];
+        }
+      }
+    }
   }
 
-  void bind(const MatrixView<double>& V, bool /*both_sides*/) override {
+  StoredResidual stored_residual(Tall<const double> W, Tall<const double> Ht) override {
+    StoredResidual sums;
+    for (Index row = 0; row < W.rows; ++row) {
+      for (const Entry& entry : by_rows_.entries[row]) {
+        double y = 0;
+        for (int j = 0; j < W.cols; ++j) {
+          y += W.data[row * W.width + j] * Ht.data[entry.col * Ht.width + j];
+        }
+        if (!std::isnan(entry.value)) sums.residual += (entry.value - y) * (entry.value - y);
+        sums.model += y * y;
+      }
+    }
+    return sums;
+  }
+
+  void rebind_values(const double* values) override {
+    V_.values = values;
+    read(V_);
+  }
+
+  void sum_moments(const Step<double>& step) override {
+    reference::sum_moments(rows_of(step.side), step);
+  }
+  void measure(const Step<double>& step) override { reference::measure(rows_of(step.side), step); }
+  void update(const Step<double>& step, const Update<double>& update) override {
+    reference::update(rows_of(step.side), step, update, trace_);
+  }
+  void solve_rows(const Step<double>& step, const RowSolve<double>& solve) override {
+    reference::solve_rows(by_rows_, step, solve);
+  }
+  void accumulate(const Step<double>& step, const Update<double>& /*update*/,
+                  Sums<double> sums) override {
+    divergences_ = reference::accumulate(by_cols_, step, sums);
+  }
+  void apply(const Step<double>& step, const Update<double>& update, Sums<double> sums,
+             RowRange rows) override {
+    reference::apply(by_cols_, step, update, sums, rows, divergences_);
+  }
+
+ private:
+  void read(const MatrixView<double>& V) {
     V_ = V;
     by_rows_ = {std::vector<std::vector<Entry>>(V.rows), V.cols};
     by_cols_ = {std::vector<std::vector<Entry>>(V.cols), V.rows};
@@ -46,24 +89,33 @@ class ReferenceBackend final : public HostBackend<double> {
     }
   }
 
-  void rebind_values(const double* values) override {
-    V_.values = values;
-    bind(V_, true);
+  [[nodiscard]] const Rows& rows_of(Side side) const {
+    return side == Side::w ? by_rows_ : by_cols_;
   }
 
-  void half_step(const HalfStep<double>& step) override {
-    reference::half_step(rows_of(step.side), step, trace_);
+  const Trace& trace_;
+  MatrixView<double> V_;
+  Rows by_rows_;
+  Rows by_cols_;
+  std::vector<double> divergences_;
+};
+
+class ReferenceBackend final : public HostBackend<double> {
+ public:
+  explicit ReferenceBackend(const Options& options) : trace_(options.trace) {}
+
+  [[nodiscard]] std::string name() const override { return "reference"; }
+  [[nodiscard]] std::shared_ptr<void> enter() override { return {}; }
+  [[nodiscard]] Padding padding() const override { return {}; }
+
+  [[nodiscard]] std::size_t workspace_bytes(const MatrixView<double>& V, const Workload& /*work*/,
+                                            int /*widest*/) const override {
+    return 2 * sizeof(Entry) * (V.is_sparse() ? V.stored : V.rows * V.cols);
   }
 
-  void multiply(Side side, Tall<const double> G, Tall<double> out) override {
-    std::fill_n(out.data, out.rows * out.width, 0.0);
-    for (Index row = 0; row < out.rows; ++row) {
-      for (const Entry& entry : rows_of(side).entries[row]) {
-        for (int j = 0; j < out.cols; ++j) {
-          out.data[row * out.width + j] += entry.value * G.data[entry.col * G.width + j];
-        }
-      }
-    }
+  std::unique_ptr<RowBlock<double>> bind(const MatrixView<double>& V,
+                                         bool /*both_sides*/) override {
+    return std::make_unique<ReferenceBlock>(V, trace_);
   }
 
   void gram(Tall<const double> F, double* host_gram) override {
@@ -99,21 +151,6 @@ class ReferenceBackend final : public HostBackend<double> {
     }
   }
 
-  StoredResidual stored_residual(Tall<const double> W, Tall<const double> Ht) override {
-    StoredResidual sums;
-    for (Index row = 0; row < W.rows; ++row) {
-      for (const Entry& entry : by_rows_.entries[row]) {
-        double y = 0;
-        for (int j = 0; j < W.cols; ++j) {
-          y += W.data[row * W.width + j] * Ht.data[entry.col * Ht.width + j];
-        }
-        if (!std::isnan(entry.value)) sums.residual += (entry.value - y) * (entry.value - y);
-        sums.model += y * y;
-      }
-    }
-    return sums;
-  }
-
   void summarize(DenseView<const double> values, bool allow_nan, ValueSummary* summary) override {
     *summary = {};
     for (Index row = 0; row < values.rows; ++row) {
@@ -139,14 +176,7 @@ class ReferenceBackend final : public HostBackend<double> {
   }
 
  private:
-  [[nodiscard]] const Rows& rows_of(Side side) const {
-    return side == Side::w ? by_rows_ : by_cols_;
-  }
-
-  std::function<void(const TraceStep&)> trace_;
-  MatrixView<double> V_;
-  Rows by_rows_;
-  Rows by_cols_;
+  Trace trace_;
 };
 
 }  // namespace

@@ -26,17 +26,19 @@ double divergence(double v, double y, double beta) {
 
 class OneFit {
  public:
-  OneFit(const Rows& V, const HalfStep<double>& step, int fit)
+  OneFit(const Rows& V, const Step<double>& step, int fit, const Update<double>& update = {})
       : V_(V),
         step_(step),
+        update_(update),
         k_(step.shape.k),
+        fit_(fit),
         first_col_(Index{fit} * step.shape.stride),
-        weight_(step.states != nullptr ? step.states[fit].weight : 0),
+        weight_(update.states != nullptr ? update.states[fit].weight : 0),
         totals_(totals_length(step.shape)),
         gram_(k_, Row(k_)) {
     const double largest = step.summary->max > 0 ? step.summary->max : 1;
-    if (step.beta < 2)
-      floor_ = largest / std::exp2(std::min(40.0, std::floor(80 / (2 - step.beta))));
+    const double beta = step.loss.beta();
+    if (beta < 2) floor_ = largest / std::exp2(std::min(40.0, std::floor(80 / (2 - beta))));
     for (Index row = 0; row < V.cols; ++row) {
       for (int i = 0; i < k_; ++i) {
         for (int j = 0; step.shape.has_gram && j < k_; ++j)
@@ -45,63 +47,91 @@ class OneFit {
     }
   }
 
-  // Returns the totals.
-  Row run(TraceStep* trace) {
-    const bool changes = step_.rule == Rule::multiplicative || step_.rule == Rule::coordinate;
-    for (Index row = 0; row < std::ssize(V_.entries); ++row) {
-      if (step_.row_states != nullptr && step_.row_states[row] < 0) continue;
-      double* stored = step_.factor + row * step_.shape.width + first_col_;
-      Row f(stored, stored + k_);
-      numerator_.assign(k_, 0);
-      denominator_.assign(k_, 0);
-      if (step_.rule != Rule::moments) accumulate(row, f);
-      totals_[total_cross_before] += dot(f, numerator_.data());
-      if (changes) update(row, f);
-      totals_[total_cross] += dot(f, numerator_.data());
-      std::copy(f.begin(), f.end(), stored);
-      add_moments(f);
-      for (int j = 0; trace != nullptr && j < k_; ++j) {
-        const auto put = [&](DenseMatrix<double>& to, double value) {
-          (step_.side == Side::w ? to(row, j) : to(j, row)) = value;
-        };
-        put(trace->numerator, numerator_[j]);
-        put(trace->denominator, denominator_[j]);
-        put(trace->value, f[j]);
-      }
+  [[nodiscard]] double divergence_so_far() const { return totals_[total_divergence]; }
+
+  void accumulate(Index row) {
+    numerator_.assign(k_, 0);
+    denominator_.assign(k_, 0);
+    if (step_.accumulation == Accumulation::entries) return add_entries(row, own(row));
+    for (const Entry& entry : V_.entries[row]) {
+      for (int j = 0; j < k_; ++j) numerator_[j] += entry.value * fixed(entry.col)[j];
     }
-    return totals_;
+  }
+
+  void save_sums(Index row, Sums<double> sums) const {
+    std::ranges::copy(numerator_, sums.numerators + at(row));
+    if (sums.denominators != nullptr) std::ranges::copy(denominator_, sums.denominators + at(row));
+  }
+
+  // Other blocks hold the rest of G, so its column sums and Gram matrix come from its totals.
+  void load_sums(Index row, Sums<double> sums) {
+    const double* totals = step_.fixed_totals + fit_ * totals_length(step_.shape);
+    const double* denominator =
+        sums.denominators != nullptr ? sums.denominators + at(row) : totals + sums_offset();
+    numerator_.assign(sums.numerators + at(row), sums.numerators + at(row) + k_);
+    denominator_.assign(denominator, denominator + k_);
+    for (Index i = 0; step_.shape.has_gram && i < k_; ++i) {
+      std::copy_n(totals + gram_offset(step_.shape) + i * k_, k_, gram_[i].begin());
+    }
+  }
+
+  // The row's sums are in hand. `state` is null unless it stops by its own test.
+  void change(Index row, double* state = nullptr) {
+    Row f = own(row);
+    totals_[total_cross_before] += dot(f, numerator_.data());
+    update(row, f, state);
+    std::ranges::copy(f, step_.factor + at(row));
+  }
+
+  void add_cross(Index row) { totals_[total_cross] += dot(own(row), numerator_.data()); }
+
+  void add_moments(Index row) {
+    const Row f = own(row);
+    for (int i = 0; i < k_; ++i) {
+      totals_[sums_offset() + i] += f[i];
+      totals_[squares_offset(step_.shape) + i] += f[i] * f[i];
+      if (!step_.shape.has_gram) continue;
+      totals_[total_fitted] += f[i] * dot(f, gram_[i].data());
+      for (int j = 0; j < k_; ++j)
+        totals_[gram_offset(step_.shape) + Index{i} * k_ + j] += f[i] * f[j];
+    }
+  }
+
+  void write_totals(double other_divergence = 0) {
+    totals_[total_divergence] += other_divergence;
+    std::ranges::copy(totals_, step_.totals + fit_ * totals_length(step_.shape));
+  }
+
+  void record(Index row, TraceStep& trace) const {
+    for (int j = 0; j < k_; ++j) {
+      const auto put = [&](DenseMatrix<double>& to, double value) {
+        (step_.side == Side::w ? to(row, j) : to(j, row)) = value;
+      };
+      put(trace.numerator, numerator_[j]);
+      put(trace.denominator, denominator_[j]);
+      put(trace.value, step_.factor[at(row) + j]);
+    }
   }
 
   // The loss of the factors as they stand, entry by entry.
   double loss() {
     totals_[total_divergence] = 0;
-    for (Index row = 0; row < std::ssize(V_.entries); ++row) {
-      const double* stored = step_.factor + row * step_.shape.width + first_col_;
-      add_entries(row, Row(stored, stored + k_));
-    }
+    for (Index row = 0; row < std::ssize(V_.entries); ++row) add_entries(row, own(row));
     return totals_[total_divergence];
   }
 
  private:
-  [[nodiscard]] const double* fixed(Index row) const {
-    return step_.fixed + row * step_.shape.width + first_col_;
-  }
-
-  void accumulate(Index row, const Row& f) {
-    if (step_.accumulation == Accumulation::entries) {
-      add_entries(row, f);
-      return;
-    }
-    for (const Entry& entry : V_.entries[row]) {
-      for (int j = 0; j < k_; ++j) numerator_[j] += entry.value * fixed(entry.col)[j];
-    }
+  [[nodiscard]] Index at(Index row) const { return row * step_.shape.width + first_col_; }
+  [[nodiscard]] const double* fixed(Index row) const { return step_.fixed + at(row); }
+  [[nodiscard]] Row own(Index row) const {
+    return {step_.factor + at(row), step_.factor + at(row) + k_};
   }
 
   // Visits every observed entry of the row, zeros included.
   void add_entries(Index row, const Row& f) {
     Row data(V_.cols, step_.missing == Missing::ignore_absent ? NAN : 0.0);
     for (const Entry& entry : V_.entries[row]) data[entry.col] = entry.value;
-    const double beta = step_.beta;
+    const double beta = step_.loss.beta();
     for (Index col = 0; col < V_.cols; ++col) {
       if (std::isnan(data[col])) continue;
       const double v = beta <= 0 ? std::max(data[col], floor_) : data[col];
@@ -116,37 +146,36 @@ class OneFit {
     }
   }
 
-  void update(Index row, Row& f) {
+  void update(Index row, Row& f, double* state) {
     const Row before = f;
-    for (int sweep = 0; sweep < step_.sweeps; ++sweep) {
-      const double gain = step_.rule == Rule::coordinate ? sweep_coordinates(f) : multiply(f);
+    for (int sweep = 0; sweep < update_.sweeps; ++sweep) {
+      const double gain = update_.rule == Rule::coordinate ? sweep_coordinates(f) : multiply(f);
       totals_[total_gain] += gain;
-      const double tolerance = step_.constants.row_tolerance;
-      if (step_.row_states != nullptr && tolerance >= 0 &&
-          !(gain > tolerance * dot(f, numerator_.data()))) {
-        step_.row_states[row] = -1;
+      const double tolerance = update_.constants.row_tolerance;
+      if (state != nullptr && tolerance >= 0 && !(gain > tolerance * dot(f, numerator_.data()))) {
+        *state = -1;
         return;
       }
     }
     totals_[total_active_rows] += 1;
-    if (step_.previous == nullptr) return;
-    double* previous = step_.previous + row * step_.shape.width + first_col_;
-    if (step_.rule == Rule::coordinate) {
+    if (update_.previous == nullptr) return;
+    double* previous = update_.previous + at(row);
+    if (update_.rule == Rule::coordinate) {
       extrapolate_linearly(before, f, previous);
     } else {
-      extrapolate_geometrically(row, before, f, previous);
+      extrapolate_geometrically(before, f, previous, state);
     }
   }
 
   // Leaves the penalties in the denominator.
   double multiply(Row& f) {
-    const RuleConstants<double>& c = step_.constants;
+    const RuleConstants<double>& c = update_.constants;
     for (int j = 0; j < k_; ++j) {
       if (step_.accumulation == Accumulation::product) denominator_[j] = dot(f, gram_[j].data());
       denominator_[j] += c.l1 + c.l2 * f[j] + c.epsilon;
     }
     double gain = 0;
-    for (int j = step_.first_free; j < k_; ++j) {
+    for (int j = update_.first_free; j < k_; ++j) {
       double next = f[j] * c.over_zero;
       if (denominator_[j] > 0 && f[j] > 0)
         next = f[j] * std::pow(numerator_[j] / denominator_[j], c.exponent);
@@ -159,20 +188,20 @@ class OneFit {
 
   double sweep_coordinates(Row& f) const {
     double gain = 0;
-    for (int j = step_.first_free; j < k_; ++j) {
-      const double curvature = gram_[j][j] + step_.constants.l2;
+    for (int j = update_.first_free; j < k_; ++j) {
+      const double curvature = gram_[j][j] + update_.constants.l2;
       if (curvature <= step_.summary->max * 0x1p-70 || curvature <= DBL_MIN) continue;
       const double old = f[j];
       f[j] = 0;
-      f[j] =
-          std::max(0.0, (numerator_[j] - step_.constants.l1 - dot(f, gram_[j].data())) / curvature);
+      f[j] = std::max(0.0,
+                      (numerator_[j] - update_.constants.l1 - dot(f, gram_[j].data())) / curvature);
       gain += curvature * (f[j] - old) * (f[j] - old);
     }
     return gain;
   }
 
   void extrapolate_linearly(const Row& before, Row& f, double* previous) {
-    for (int j = step_.first_free; j < k_; ++j) {
+    for (int j = update_.first_free; j < k_; ++j) {
       const double next = f[j];
       f[j] = std::max(0.0, next + weight_ * (next - previous[j]));
       previous[j] = next;
@@ -181,29 +210,28 @@ class OneFit {
     Row midpoint(k_);
     for (int j = 0; j < k_; ++j) midpoint[j] = (before[j] + f[j]) / 2;
     for (int j = 0; j < k_; ++j) {
-      const double gradient = dot(midpoint, gram_[j].data()) - numerator_[j] + step_.constants.l1 +
-                              step_.constants.l2 * midpoint[j];
+      const double gradient = dot(midpoint, gram_[j].data()) - numerator_[j] +
+                              update_.constants.l1 + update_.constants.l2 * midpoint[j];
       totals_[total_change] += (f[j] - before[j]) * gradient;
     }
   }
 
-  void extrapolate_geometrically(Index row, const Row& before, Row& f, double* previous) const {
+  void extrapolate_geometrically(const Row& before, Row& f, double* previous, double* state) const {
     const double mass = dot(before, denominator_.data());
     double slope = 0;
-    for (int j = step_.first_free; j < k_; ++j) {
+    for (int j = update_.first_free; j < k_; ++j) {
       if (numerator_[j] > denominator_[j] && denominator_[j] > 0) {
         f[j] = std::max(f[j], 1e-5 * mass / numerator_[j]);
       }
       slope += (f[j] - previous[j]) * (denominator_[j] - numerator_[j]);
     }
     double weight = weight_;
-    if (step_.row_states != nullptr) {
-      double& state = step_.row_states[row];
-      const bool uphill = state > 0 && slope > 0;
-      weight = uphill ? 0 : state;
-      state = uphill ? 0 : 1 / (2 - state);
+    if (state != nullptr) {
+      const bool uphill = *state > 0 && slope > 0;
+      weight = uphill ? 0 : *state;
+      *state = uphill ? 0 : 1 / (2 - *state);
     }
-    for (int j = step_.first_free; j < k_; ++j) {
+    for (int j = update_.first_free; j < k_; ++j) {
       const double next = f[j];
       const double change = next > 0 ? weight * (next - previous[j]) / (next + previous[j]) : 0;
       const double bounded = std::clamp(change, -0.5, 0.5);
@@ -212,20 +240,11 @@ class OneFit {
     }
   }
 
-  void add_moments(const Row& f) {
-    for (int i = 0; i < k_; ++i) {
-      totals_[sums_offset() + i] += f[i];
-      totals_[squares_offset(step_.shape) + i] += f[i] * f[i];
-      if (!step_.shape.has_gram) continue;
-      totals_[total_fitted] += f[i] * dot(f, gram_[i].data());
-      for (int j = 0; j < k_; ++j)
-        totals_[gram_offset(step_.shape) + Index{i} * k_ + j] += f[i] * f[j];
-    }
-  }
-
   const Rows& V_;
-  const HalfStep<double>& step_;
+  const Step<double>& step_;
+  Update<double> update_;
   int k_;
+  int fit_;
   Index first_col_;
   double weight_;
   double floor_ = 0;
@@ -235,29 +254,97 @@ class OneFit {
   Row denominator_;
 };
 
+bool is_running(const FitState* states, int fit) {
+  return states == nullptr || states[fit].status == FitStatus::running;
+}
+
 }  // namespace
 
-void half_step(const Rows& V, const HalfStep<double>& step,
-               const std::function<void(const TraceStep&)>& trace) {
+void sum_moments(const Rows& V, const Step<double>& step) {
   for (int fit = 0; fit < step.shape.fits; ++fit) {
-    if (step.states != nullptr && step.states[fit].status != FitStatus::running) continue;
-    const bool traced = trace && step.rule == Rule::multiplicative && step.row_states == nullptr;
+    OneFit one(V, step, fit);
+    for (Index row = 0; row < std::ssize(V.entries); ++row) one.add_moments(row);
+    one.write_totals();
+  }
+}
+
+void measure(const Rows& V, const Step<double>& step) {
+  for (int fit = 0; fit < step.shape.fits; ++fit) {
+    OneFit one(V, step, fit);
+    for (Index row = 0; row < std::ssize(V.entries); ++row) {
+      one.accumulate(row);
+      one.add_cross(row);
+      one.add_moments(row);
+    }
+    one.write_totals();
+  }
+}
+
+void update(const Rows& V, const Step<double>& step, const Update<double>& update,
+            const Trace& trace) {
+  const Index rows = std::ssize(V.entries);
+  const bool traced = trace && update.rule == Rule::multiplicative;
+  for (int fit = 0; fit < step.shape.fits; ++fit) {
+    if (!is_running(update.states, fit)) continue;
     TraceStep record;
     if (traced) {
-      const Index rows = std::ssize(V.entries);
       const DenseMatrix<double> shaped = step.side == Side::w
                                              ? DenseMatrix<double>(rows, step.shape.k)
                                              : DenseMatrix<double>(step.shape.k, rows);
-      record = {step.states[fit].iterations + 1, step.side == Side::w ? 'W' : 'H', shaped, shaped,
+      record = {update.states[fit].iterations + 1, step.side == Side::w ? 'W' : 'H', shaped, shaped,
                 shaped};
     }
-    OneFit one(V, step, fit);
-    const Row totals = one.run(traced ? &record : nullptr);
-    std::copy(totals.begin(), totals.end(), step.totals + fit * totals_length(step.shape));
-    if (traced) {
-      record.loss = one.loss() * (step.beta == 2 ? 2 : 1);
-      trace(record);
+    OneFit one(V, step, fit, update);
+    for (Index row = 0; row < rows; ++row) {
+      one.accumulate(row);
+      one.change(row);
+      one.add_cross(row);
+      one.add_moments(row);
+      if (traced) one.record(row, record);
     }
+    one.write_totals();
+    if (!traced) continue;
+    record.loss = one.loss() * (step.loss.beta() == 2 ? 2 : 1);
+    trace(record);
+  }
+}
+
+void solve_rows(const Rows& V, const Step<double>& step, const RowSolve<double>& solve) {
+  if (!is_running(solve.states, 0)) return;
+  OneFit one(V, step, 0, {solve.rule, solve.sweeps, 0, solve.constants, solve.previous});
+  for (Index row = 0; row < std::ssize(V.entries); ++row) {
+    if (solve.row_states[row] < 0) continue;
+    one.accumulate(row);
+    one.change(row, solve.row_states + row);
+  }
+  one.write_totals();
+}
+
+std::vector<double> accumulate(const Rows& V, const Step<double>& step, Sums<double> sums) {
+  std::vector<double> divergences;
+  for (int fit = 0; fit < step.shape.fits; ++fit) {
+    OneFit one(V, step, fit);
+    for (Index row = 0; row < std::ssize(V.entries); ++row) {
+      one.accumulate(row);
+      one.save_sums(row, sums);
+    }
+    divergences.push_back(one.divergence_so_far());
+  }
+  return divergences;
+}
+
+void apply(const Rows& V, const Step<double>& step, const Update<double>& update, Sums<double> sums,
+           RowRange rows, const std::vector<double>& divergences) {
+  for (int fit = 0; fit < step.shape.fits; ++fit) {
+    if (!is_running(update.states, fit)) continue;
+    OneFit one(V, step, fit, update);
+    for (Index row = rows.first; row < rows.first + rows.count; ++row) {
+      one.load_sums(row, sums);
+      one.change(row);
+      one.add_cross(row);
+      one.add_moments(row);
+    }
+    one.write_totals(divergences[fit]);
   }
 }
 

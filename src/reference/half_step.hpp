@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "kernels/half_step.hpp"
+#include "kernels/steps.hpp"
 
 namespace cunmf::reference {
 
@@ -18,8 +18,17 @@ struct Rows {
   Index cols = 0;
 };
 
-// `trace` may be empty.
-void half_step(const Rows& V, const HalfStep<double>& step,
-               const std::function<void(const TraceStep&)>& trace);
+using Trace = std::function<void(const TraceStep&)>;
+
+// These are RowBlock's calls.
+void sum_moments(const Rows& V, const Step<double>& step);
+void measure(const Rows& V, const Step<double>& step);
+void update(const Rows& V, const Step<double>& step, const Update<double>& update,
+            const Trace& trace = {});
+void solve_rows(const Rows& V, const Step<double>& step, const RowSolve<double>& solve);
+// Returns each fit's divergence, for apply().
+std::vector<double> accumulate(const Rows& V, const Step<double>& step, Sums<double> sums);
+void apply(const Rows& V, const Step<double>& step, const Update<double>& update, Sums<double> sums,
+           RowRange rows, const std::vector<double>& divergences);
 
 }  // namespace cunmf::reference

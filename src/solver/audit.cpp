@@ -36,12 +36,12 @@ Crossing choose_crossing(const Problem<T>& problem, int k, const Options& option
 template <class T>
 class ResultCheck {
  public:
-  ResultCheck(Problem<T>& problem, Factorization<T>& factors, const Options& options)
+  ResultCheck(Problem<T>& problem, Fitter<T>& fitter, const Options& options)
       : problem_(problem),
         backend_(problem.backend()),
-        factors_(factors),
+        fitter_(fitter),
         options_(options),
-        k_(factors.k()),
+        k_(fitter.batch.k()),
         tolerance_(gpu_tolerance<T>(k_, options)) {}
 
   // The entries are valid, and their error is no more than was reported for all of V.
@@ -63,7 +63,7 @@ class ResultCheck {
   // A row of W that has been solved has no slope left in any component that it uses.
   void check_solved_rows() const {
     const MatrixView<T>& V = problem_.given();
-    const bool is_convex = options_.beta == frobenius || options_.beta == kullback_leibler;
+    const bool is_convex = Loss(options_.beta).is_convex();
     // With NaN in a sparse V the solver itself subtracts nearly equal sums.
     const bool cancels = V.is_sparse() && problem_.missing() == Missing::ignore;
     if (!is_convex || cancels || V.format == Format::csc) return;
@@ -74,8 +74,8 @@ class ResultCheck {
     const double seconds = std::max(always_affordable, affordable_seconds(problem_, k_, options_));
     const auto count = static_cast<Index>(std::min(8.0, seconds / row_seconds));
     if (count == 0) return;
-    factors_.sum_moments_locally(Side::h);
-    const std::vector<double> h_totals = factors_.totals(Side::h);
+    fitter_.steps.sum_moments(fitter_.batch.step(Side::h), Among::this_process);
+    const std::vector<double> h_totals = fitter_.batch.totals(Side::h);
     for (const Index row : spread_over(V.rows, count)) {
       const Crossing line = sample_row(problem_, row);
       if (static_cast<double>(line.cols.size()) <= 4 * entries + 64) check_slope(line, h_totals);
@@ -88,7 +88,8 @@ class ResultCheck {
   }
 
   [[nodiscard]] DenseMatrix<double> rows_of(Side side, const Crossing& crossing) const {
-    DenseMatrix<double> rows = read_rows(backend_, factors_.tall(side).in(), crossing.lines(side));
+    DenseMatrix<double> rows =
+        read_rows(backend_, fitter_.batch.tall(side).in(), crossing.lines(side));
     if (!std::ranges::all_of(rows.values, is_valid<double>)) {
       fail("a factor has a negative, NaN or infinite entry");
     }
@@ -100,37 +101,39 @@ class ResultCheck {
     const DenseMatrix<double> W = rows_of(Side::w, line);
     const DenseMatrix<double> Ht = rows_of(Side::h, line);
     const double* w = W.values.data();
-    const HalfStep<T> step = factors_.update(Side::w);
-    const bool by_kl = options_.beta == kullback_leibler;
-    const bool from_totals = problem_.missing() == Missing::error;
+    const RuleConstants<T> constants = fitter_.method().update(Side::w).constants;
+    const Loss loss(options_.beta);
+    const bool from_totals =
+        problem_.missing() == Missing::error && loss.background() != Background::none;
     const double largest = problem_.summary().max;
-    const double floor = floors_for<double>(options_.beta, largest).model;
+    const double floor = loss.floors<double>(largest).model;
     std::vector<double> up(k_);
     std::vector<double> down(k_);
     for (const auto& [col, value] : line.by_rows.entries[0]) {
       if (std::isnan(value)) continue;
       const double* h = &Ht(col, 0);
       const double y = std::max(dot(w, h), floor);
-      const double up_weight = by_kl ? value / y : value;
-      const double down_weight = from_totals ? 0 : (by_kl ? 1 : y);
+      const Slope<double> slope =
+          loss.visit([&, v = value](auto type) { return type.slope(v, y, loss.beta()); });
       for (int j = 0; j < k_; ++j) {
-        up[j] += up_weight * h[j];
-        down[j] += down_weight * h[j];
+        up[j] += slope.numerator * h[j];
+        down[j] += slope.denominator * h[j];
       }
     }
     double slope = 0;
     double size = 0;
     for (int j = 0; j < k_; ++j) {
       if (from_totals) {
-        down[j] = by_kl ? h_totals[sums_offset() + j]
-                        : dot(w, &h_totals[gram_offset(step.shape) + Index{j} * k_]);
+        down[j] = loss.background() == Background::sums
+                      ? h_totals[sums_offset() + j]
+                      : dot(w, &h_totals[gram_offset(fitter_.batch.shape()) + Index{j} * k_]);
       }
-      down[j] += step.constants.l1 + step.constants.l2 * w[j] + step.constants.epsilon;
+      down[j] += constants.l1 + constants.l2 * w[j] + constants.epsilon;
       slope += w[j] * std::abs(down[j] - up[j]);
       size += w[j] * (down[j] + up[j]);
     }
     // A sweep's gain is about the square of the slope, and each component may have been lifted.
-    const double unsolved = 10 * std::sqrt(k_ * std::abs(factors_.row_tolerance())) + 2e-5 * k_;
+    const double unsolved = 10 * std::sqrt(k_ * std::abs(fitter_.rows.row_tolerance())) + 2e-5 * k_;
     const double underflow = 1e-6 * std::pow(largest > 0 ? largest : 1, options_.beta);
     if (!(slope <= (tolerance_ + unsolved) * size + underflow)) {
       fail(fmt::format("row {} of W does not solve its row of V",
@@ -144,7 +147,7 @@ class ResultCheck {
 
   Problem<T>& problem_;
   Backend<T>& backend_;
-  Factorization<T>& factors_;
+  Fitter<T>& fitter_;
   const Options& options_;
   int k_;
   double tolerance_;
@@ -152,14 +155,14 @@ class ResultCheck {
 
 // The factors are copied out and back without a kernel.
 template <class T>
-void probe_and_restore(Problem<T>& problem, Factorization<T>& factors, const Crossing& crossing,
+void probe_and_restore(Problem<T>& problem, Fitter<T>& fitter, const Crossing& crossing,
                        const Options& options) {
   Backend<T>& backend = problem.backend();
-  const Tall<T> W = factors.tall(Side::w);
-  const Tall<T> Ht = factors.tall(Side::h);
+  const Tall<T> W = fitter.batch.tall(Side::w);
+  const Tall<T> Ht = fitter.batch.tall(Side::h);
   const auto kept_w = Buffer<T>::copy_of(backend, W.data, W.rows * W.width);
   const auto kept_h = Buffer<T>::copy_of(backend, Ht.data, Ht.rows * Ht.width);
-  probe_half_steps(problem, factors, crossing, options);
+  probe_half_steps(problem, fitter, crossing, options);
   backend.copy(W.data, kept_w.data(), W.rows * W.width * sizeof(T));
   backend.copy(Ht.data, kept_h.data(), Ht.rows * Ht.width * sizeof(T));
 }
@@ -167,21 +170,21 @@ void probe_and_restore(Problem<T>& problem, Factorization<T>& factors, const Cro
 }  // namespace
 
 template <class T>
-void audit_half_steps(Problem<T>& problem, Factorization<T>& factors, const Options& options) {
+void audit_half_steps(Problem<T>& problem, Fitter<T>& fitter, const Options& options) {
   if (problem.backend().memory() == Memory::host || problem.V().rows == 0) return;
   const auto phase = problem.backend().mark("cunmf check");
-  probe_half_steps(problem, factors, choose_crossing(problem, factors.k(), options), options);
+  probe_half_steps(problem, fitter, choose_crossing(problem, fitter.batch.k(), options), options);
 }
 
 template <class T>
-void audit_result(Problem<T>& problem, Factorization<T>& factors, const Options& options,
+void audit_result(Problem<T>& problem, Fitter<T>& fitter, const Options& options,
                   const Report& report, Ending ending) {
   if (problem.backend().memory() == Memory::host) return;
   const auto phase = problem.backend().mark("cunmf check");
   if (problem.V().rows > 0) {
-    const Crossing crossing = choose_crossing(problem, factors.k(), options);
-    probe_and_restore(problem, factors, crossing, options);
-    const ResultCheck<T> result(problem, factors, options);
+    const Crossing crossing = choose_crossing(problem, fitter.batch.k(), options);
+    probe_and_restore(problem, fitter, crossing, options);
+    const ResultCheck<T> result(problem, fitter, options);
     result.check_crossing(crossing, report);
     if (ending == Ending::rows_converged) result.check_solved_rows();
   }
@@ -189,9 +192,9 @@ void audit_result(Problem<T>& problem, Factorization<T>& factors, const Options&
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define CUNMF_INSTANTIATE(T)                                                      \
-  template void audit_half_steps(Problem<T>&, Factorization<T>&, const Options&); \
-  template void audit_result(Problem<T>&, Factorization<T>&, const Options&, const Report&, Ending)
+#define CUNMF_INSTANTIATE(T)                                               \
+  template void audit_half_steps(Problem<T>&, Fitter<T>&, const Options&); \
+  template void audit_result(Problem<T>&, Fitter<T>&, const Options&, const Report&, Ending)
 // NOLINTEND(bugprone-macro-parentheses)
 CUNMF_INSTANTIATE(float);
 CUNMF_INSTANTIATE(double);

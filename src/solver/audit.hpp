@@ -4,7 +4,7 @@
 
 #include <cunmf/result.hpp>
 
-#include "solver/factorization.hpp"
+#include "solver/fitter.hpp"
 
 namespace cunmf {
 
@@ -13,12 +13,12 @@ enum class Ending { iterated, rows_converged };
 
 // For factors that are no longer needed, since this overwrites them.
 template <class T>
-void audit_half_steps(Problem<T>& problem, Factorization<T>& factors, const Options& options);
+void audit_half_steps(Problem<T>& problem, Fitter<T>& fitter, const Options& options);
 
 // The half steps, and then a sample of a single fit's result against `report`. The factors are
 // kept. No process returns from it unless all have passed.
 template <class T>
-void audit_result(Problem<T>& problem, Factorization<T>& factors, const Options& options,
+void audit_result(Problem<T>& problem, Fitter<T>& fitter, const Options& options,
                   const Report& report, Ending ending);
 
 }  // namespace cunmf

@@ -14,6 +14,7 @@
 #include "solver/comparison.hpp"
 #include "solver/run.hpp"
 #include "solver/svd.hpp"
+#include "solver/workload.hpp"
 
 namespace cunmf {
 namespace {
@@ -64,7 +65,7 @@ struct Trial {
   [[nodiscard]] std::string path() const {
     return fmt::format("{} {} {} {} {} {} {} {} {}", static_cast<int>(format),
                        std::bit_ceil(static_cast<unsigned>(std::max(k, 4))),
-                       static_cast<int>(loss_kind(options.beta)), static_cast<int>(options.solver),
+                       Loss(options.beta).kind(), static_cast<int>(options.solver),
                        static_cast<int>(options.missing), static_cast<int>(options.order),
                        options.allow_tf32, options.fixed_components > 0, fits());
   }
@@ -142,10 +143,10 @@ struct Figures {
 
 // Unlike the factors themselves, this is well determined.
 template <class T>
-std::vector<double> model_of(Factorization<T>& factors, const Trial& trial, int fit) {
+std::vector<double> model_of(Fitter<T>& fitter, const Trial& trial, int fit) {
   DenseMatrix<T> W(trial.rows(), trial.k);
   DenseMatrix<T> H(trial.k, trial.cols());
-  factors.write(W.view(), H.view(), fit);
+  fitter.batch.write(W.view(), H.view(), fit);
   DenseMatrix<double> model(W.rows, H.cols);
   for (Index i = 0; i < W.rows; ++i) {
     for (Index l = 0; l < W.cols; ++l) {
@@ -170,27 +171,26 @@ std::vector<Figures> run_trial(Backend<T>& backend, const Trial& trial, const Ma
   }
 
   Starter<T> starter(problem, trial.k, options, {});
-  Factorization<T> factors(problem, options, trial.k, trial.fits(), starter.scales());
-  for (int fit = 0; fit < trial.fits(); ++fit) starter.fill(factors, fit, fit, ticker);
-  factors.begin();
-  factors.iterate(trial_iterations);
-  const std::vector<FitState> states = factors.poll();
+  Fitter<T> fitter(problem, options, trial.k, trial.fits(), starter.scales());
+  for (int fit = 0; fit < trial.fits(); ++fit) starter.fill(fitter.batch, fit, fit, ticker);
+  fitter.begin();
+  fitter.iterate(trial_iterations);
+  const std::vector<FitState> states = fitter.batch.poll();
   for (int fit = 0; fit < trial.fits(); ++fit) {
-    factors.check(states[fit], fit);
+    fitter.reporter.check(states[fit], fit);
     if (states[fit].iterations != trial_iterations)
       throw DeviceError("it lost count of iterations");
-    std::vector<double> losses = factors.history(states[fit], fit);
-    losses.push_back(factors.reported_loss(states[fit].gain));
+    std::vector<double> losses = fitter.reporter.history(states[fit], fit);
+    losses.push_back(fitter.reporter.loss(states[fit].gain));
     found.push_back({"the iterations' losses", std::move(losses)});
-    found.push_back({"WH after the iterations", model_of(factors, trial, fit)});
+    found.push_back({"WH after the iterations", model_of(fitter, trial, fit)});
   }
   if (trial.fits() > 1) return found;
 
-  factors.iterate_rows(factors.begin_rows(2, 1));
-  factors.end_rows();
+  fitter.rows.iterate(fitter.rows.begin(2, 1));
   Report report;
-  factors.measure(factors.poll().front(), report);
-  found.push_back({"WH after a transform", model_of(factors, trial, 0)});
+  fitter.reporter.measure(fitter.batch.poll().front(), report);
+  found.push_back({"WH after a transform", model_of(fitter, trial, 0)});
   found.push_back({"the final loss", {report.loss}});
   found.push_back({"the relative error", {report.relative_error}});
   return found;

@@ -22,32 +22,32 @@ constexpr double negligible = 0x1p-10;
 template <class T>
 class Probe {
  public:
-  Probe(Problem<T>& problem, Factorization<T>& factors, const Crossing& crossing,
-        const Options& options)
+  Probe(Problem<T>& problem, Fitter<T>& fitter, const Crossing& crossing, const Options& options)
       : problem_(problem),
         backend_(problem.backend()),
-        factors_(factors),
+        fitter_(fitter),
         crossing_(crossing),
-        shape_(factors.shape()),
+        shape_(fitter.batch.shape()),
         tolerance_(gpu_tolerance<T>(shape_.k, options)),
         made_{make_rows(Side::w), make_rows(Side::h)} {}
 
   // The other factor is as plant() left it.
   void check(Side side) {
-    HalfStep<T> step = factors_.update(side);
-    step.beta = std::clamp(step.beta, -steepest_beta, steepest_beta);
-    step.constants.over_zero = 0;
-    factors_.run_locally(step);
+    Step<T> step = fitter_.batch.step(side);
+    step.loss = std::clamp(step.loss.beta(), -steepest_beta, steepest_beta);
+    Update<T> update = fitter_.method().update(side);
+    update.constants.over_zero = 0;
+    fitter_.steps.update(step, update, Among::this_process);
     const DenseMatrix<double> found =
-        read_rows(backend_, factors_.tall(side).in(), crossing_.lines(side));
-    const std::vector<double> totals = factors_.totals(side);
-    factors_.sum_moments_locally(side);
-    const std::vector<double> recounted = factors_.totals(side);
+        read_rows(backend_, fitter_.batch.tall(side).in(), crossing_.lines(side));
+    const std::vector<double> totals = fitter_.batch.totals(side);
+    fitter_.steps.sum_moments(fitter_.batch.step(side), Among::this_process);
+    const std::vector<double> recounted = fitter_.batch.totals(side);
 
     for (const int fit : std::set{0, shape_.fits / 2, shape_.fits - 1}) {
       DenseMatrix<double> expected = made(side);
-      const std::vector<double> expected_totals = by_reference(step, fit, expected);
-      require(side, "rows", distance(step, fit, found, expected));
+      const std::vector<double> expected_totals = by_reference(step, update, fit, expected);
+      require(side, "rows", distance(side, update.rule, fit, found, expected));
       const auto part = [&](const std::vector<double>& all, Index first, Index end) {
         return std::span(all).subspan(fit * totals_length(shape_) + first, end - first);
       };
@@ -67,9 +67,10 @@ class Probe {
   }
 
   void plant(Side side) {
-    factors_.clear(side);
-    write_rows(backend_, factors_.tall(side), crossing_.lines(side), made(side));
-    factors_.sum_moments_locally(side);
+    fitter_.batch.clear(side);
+    fitter_.batch.clear_states();
+    write_rows(backend_, fitter_.batch.tall(side), crossing_.lines(side), made(side));
+    fitter_.steps.sum_moments(fitter_.batch.step(side), Among::this_process);
   }
 
  private:
@@ -98,40 +99,39 @@ class Probe {
   }
 
   // Takes one fit's step on `rows`, and returns its totals.
-  std::vector<double> by_reference(const HalfStep<T>& step, int fit,
+  std::vector<double> by_reference(const Step<T>& step, const Update<T>& update, int fit,
                                    DenseMatrix<double>& rows) const {
     const Index first = Index{fit} * shape_.stride;
     FactorShape shape = shape_;
     shape.fits = 1;
     std::vector<double> totals(totals_length(shape));
     std::vector<double> previous(rows.values.size());
-    const RuleConstants<T>& constants = step.constants;
-    reference::half_step(
+    const RuleConstants<T>& constants = update.constants;
+    reference::update(
         crossing_.entries(step.side),
         {.side = step.side,
-         .rule = step.rule,
-         .accumulation = step.accumulation,
          .shape = shape,
          .factor = rows.values.data() + first,
          .fixed = made(opposite(step.side)).values.data() + first,
          .totals = totals.data(),
-         .previous = step.previous != nullptr ? previous.data() : nullptr,
          .summary = &problem_.summary(),
-         .beta = step.beta,
+         .loss = step.loss,
          .missing = step.missing,
-         .sweeps = step.sweeps,
-         .first_free = step.first_free,
-         .constants = {constants.l1, constants.l2, constants.epsilon, constants.exponent}},
-        {});
+         .accumulation = step.accumulation},
+        {.rule = update.rule,
+         .sweeps = update.sweeps,
+         .first_free = update.first_free,
+         .constants = {constants.l1, constants.l2, constants.epsilon, constants.exponent},
+         .previous = update.previous != nullptr ? previous.data() : nullptr});
     return totals;
   }
 
   // The worst row's, with each component weighed by its other half. A multiplicative step only adds
   // positive terms. A coordinate step subtracts, so its rounding goes by what went in.
-  [[nodiscard]] double distance(const HalfStep<T>& step, int fit, const DenseMatrix<double>& found,
+  [[nodiscard]] double distance(Side side, Rule rule, int fit, const DenseMatrix<double>& found,
                                 const DenseMatrix<double>& expected) const {
     const Index first = Index{fit} * shape_.stride;
-    const DenseMatrix<double>& fixed = made(opposite(step.side));
+    const DenseMatrix<double>& fixed = made(opposite(side));
     std::vector<double> weights(shape_.k);
     for (int j = 0; j < shape_.k; ++j) {
       for (Index i = 0; i < fixed.rows; ++i) weights[j] += std::pow(fixed(i, first + j), 2);
@@ -144,10 +144,10 @@ class Probe {
       for (int j = 0; j < shape_.k; ++j) {
         apart += weights[j] * std::pow(found(i, first + j) - expected(i, first + j), 2);
         size += weights[j] * std::pow(expected(i, first + j), 2);
-        before += std::sqrt(weights[j]) * made(step.side)(i, first + j);
+        before += std::sqrt(weights[j]) * made(side)(i, first + j);
       }
-      if (step.rule == Rule::coordinate) {
-        for (const auto& entry : crossing_.entries(step.side).entries[i]) {
+      if (rule == Rule::coordinate) {
+        for (const auto& entry : crossing_.entries(side).entries[i]) {
           size += entry.value * entry.value;
         }
       } else {
@@ -168,7 +168,7 @@ class Probe {
 
   Problem<T>& problem_;
   Backend<T>& backend_;
-  Factorization<T>& factors_;
+  Fitter<T>& fitter_;
   const Crossing& crossing_;
   FactorShape shape_;
   double tolerance_;
@@ -178,20 +178,18 @@ class Probe {
 }  // namespace
 
 template <class T>
-void probe_half_steps(Problem<T>& problem, Factorization<T>& factors, const Crossing& crossing,
+void probe_half_steps(Problem<T>& problem, Fitter<T>& fitter, const Crossing& crossing,
                       const Options& options) {
-  Probe<T> probe(problem, factors, crossing, options);
+  Probe<T> probe(problem, fitter, crossing, options);
   probe.plant(Side::h);
   probe.plant(Side::w);
   probe.check(Side::w);
-  if (options.fixed_components == factors.k()) return;
+  if (options.fixed_components == fitter.batch.k()) return;
   probe.plant(Side::w);
   probe.check(Side::h);
 }
 
-template void probe_half_steps(Problem<float>&, Factorization<float>&, const Crossing&,
-                               const Options&);
-template void probe_half_steps(Problem<double>&, Factorization<double>&, const Crossing&,
-                               const Options&);
+template void probe_half_steps(Problem<float>&, Fitter<float>&, const Crossing&, const Options&);
+template void probe_half_steps(Problem<double>&, Fitter<double>&, const Crossing&, const Options&);
 
 }  // namespace cunmf

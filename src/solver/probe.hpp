@@ -5,7 +5,7 @@
 // size, by the fit's own kernels and buffers, and the reference takes it on the crossing.
 #pragma once
 
-#include "solver/factorization.hpp"
+#include "solver/fitter.hpp"
 #include "solver/sample.hpp"
 
 namespace cunmf {
@@ -13,7 +13,7 @@ namespace cunmf {
 // Throws DeviceError on a mismatch. The factors and their states are lost. No other process has a
 // part in it.
 template <class T>
-void probe_half_steps(Problem<T>& problem, Factorization<T>& factors, const Crossing& crossing,
+void probe_half_steps(Problem<T>& problem, Fitter<T>& fitter, const Crossing& crossing,
                       const Options& options);
 
 }  // namespace cunmf

@@ -96,8 +96,36 @@ Problem<T>::Problem(Backend<T>& backend, ProcessGroup& processes, const MatrixVi
     missing_ =
         summary_.missing > 0 || values == Values::replaceable ? Missing::ignore : Missing::error;
   }
-  backend_.bind(bound_, both_sides);
-  if (values == Values::final) backend_.settle_values();
+  blocks_.push_back({.rows = bound_.rows, .bound = backend_.bind(bound_, both_sides)});
+  if (values == Values::final) blocks_.front()->settle_values();
+}
+
+template <class T>
+void Problem<T>::cut_into_blocks(Index rows) {
+  rows = round_up(rows, backend_.padding().rows);
+  blocks_.clear();
+  for (Index first = 0; first < bound_.rows; first += rows) {
+    Block<T> block{.first_row = first, .rows = std::min(rows, bound_.rows - first)};
+    MatrixView<T> part = bound_;
+    part.rows = block.rows;
+    if (bound_.is_sparse()) {
+      const Index skipped = read_index(bound_.offsets, first);
+      with_indices(bound_.offsets, [&](const auto* all) {
+        auto offsets = download(backend_, all + first, part.rows + 1);
+        for (auto& offset : offsets) offset -= skipped;
+        const auto bytes = std::as_bytes(std::span(offsets));
+        block.offsets = Buffer<std::byte>::copy_of(backend_, bytes.data(), std::ssize(bytes));
+        part.stored = offsets.back();
+      });
+      part.offsets.data = block.offsets.data();
+      part.indices.data = bytes_of(bound_.indices) + index_bytes(bound_.indices, skipped);
+      part.values += skipped;
+    } else {
+      part.values += first * bound_.row_stride;
+    }
+    block.bound = backend_.bind(part, true);
+    blocks_.push_back(std::move(block));
+  }
 }
 
 template <class T>
@@ -268,7 +296,7 @@ void Problem<T>::replace_values(const T* values) {
         {values_.data(), own.rows, own.cols, own.row_stride, own.col_stride, own.memory},
         stage(backend_, values_of(replaced)).view, scale_);
   }
-  backend_.rebind_values(bound_.values);
+  blocks_.front()->rebind_values(bound_.values);
   backend_.summarize(values_of(bound_), missing_ != Missing::error, summaries() + summary_of_v);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string_view>
+#include <vector>
 
 #include "backend.hpp"
 #include "core/buffer.hpp"
@@ -8,6 +9,17 @@
 #include "solver/transfer.hpp"
 
 namespace cunmf {
+
+// A run of this process's rows, from a multiple of Padding::rows.
+template <class T>
+struct Block {
+  Index first_row = 0;
+  Index rows = 0;
+  Buffer<std::byte> offsets;  // its own, where V is sparse and has been cut
+  std::unique_ptr<RowBlock<T>> bound;
+
+  RowBlock<T>* operator->() const { return bound.get(); }
+};
 
 // V checked, scaled into the working precision's safe range, and bound to a back end.
 template <class T>
@@ -28,6 +40,10 @@ class Problem {
   [[nodiscard]] const MatrixView<T>& given() const { return given_; }
   // This process's rows, in back-end memory, and scaled.
   [[nodiscard]] const MatrixView<T>& V() const { return bound_; }
+  // The same rows, in order. There is one block unless they have been cut.
+  [[nodiscard]] const std::vector<Block<T>>& blocks() const { return blocks_; }
+  // Into blocks of about this many rows. V has rows here, is dense or CSR, and keeps its values.
+  void cut_into_blocks(Index rows);
   // The solver sees V times this power of four.
   [[nodiscard]] double scale() const { return scale_; }
   // Missing::error where nothing is missing after all, since that has the faster solvers.
@@ -80,6 +96,7 @@ class Problem {
   double scale_ = 1;
   double reach_ = 1;
   bool canonical_ = true;
+  std::vector<Block<T>> blocks_;
 };
 
 }  // namespace cunmf

@@ -10,6 +10,7 @@
 #include "solver/audit.hpp"
 #include "solver/cost.hpp"
 #include "solver/svd.hpp"
+#include "solver/workload.hpp"
 
 namespace cunmf {
 namespace {
@@ -23,13 +24,13 @@ constexpr Index least_row_sweeps = 2000;
 // queue, and the iterations after a fit's last are wasted, so the best count falls as the root of
 // an iteration's time. When a restart takes its place sets its rounding, so no clock has a say.
 template <class T>
-Index iterations_per_look(const Problem<T>& problem, const Factorization<T>& factors,
+Index iterations_per_look(const Problem<T>& problem, const Fitter<T>& fitter,
                           const Options& options) {
   if (problem.backend().memory() == Memory::host) return 1;
   if (options.communicator != nullptr) return 4;  // the same in all, whatever their shares
   constexpr double long_iteration_seconds = 4e-3;
-  Job job(problem.V(), factors.k(), options);
-  job.fits = factors.fits();
+  Job job(problem.V(), fitter.batch.k(), options);
+  job.fits = fitter.batch.fits();
   const double count = std::sqrt(long_iteration_seconds / gpu_iteration_seconds(job, options));
   return std::max<Index>(1, std::lround(count));
 }
@@ -43,12 +44,12 @@ void require_progress(const FitState& state, Index iterations_before) {
 
 // Factors that overflow are blamed on the input only once the GPU has been cleared of it.
 template <class T, class Look>
-void suspecting_gpu(Problem<T>& problem, Factorization<T>& factors, const Options& options,
+void suspecting_gpu(Problem<T>& problem, Fitter<T>& fitter, const Options& options,
                     const Look& look) {
   try {
     look();
   } catch (const InvalidInput&) {
-    audit_half_steps(problem, factors, options);
+    audit_half_steps(problem, fitter, options);
     throw;
   }
 }
@@ -70,12 +71,12 @@ template <class T>
 int choose_batch(Problem<T>& problem, int k, const Options& options) {
   if (options.restarts == 1) return 1;
   const Backend<T>& backend = problem.backend();
-  const Workload one =
-      Factorization<T>::workload(backend.padding(), options, problem.missing(), k, 1);
-  const std::size_t bytes = Factorization<T>::workspace_bytes(
-      backend.padding(), one, problem.V().rows, problem.V().cols, options);
-  const std::vector<double> sizes = problem.processes().gather(
-      std::array<double, 1>{static_cast<double>(backend.batch_size(k, bytes))});
+  const Workload one = workload_for(backend.padding(), options, problem.missing(), k, 1);
+  const std::size_t bytes =
+      batch_bytes<T>(backend.padding(), one, problem.V().rows, problem.V().cols, options);
+  const int suited = problem.blocks().front()->batch_size(k, bytes);
+  const std::vector<double> sizes =
+      problem.processes().gather(std::array<double, 1>{static_cast<double>(suited)});
   const auto least = static_cast<Index>(*std::min_element(sizes.begin(), sizes.end()));
   return static_cast<int>(std::clamp<Index>(least, 1, options.restarts));
 }
@@ -92,8 +93,8 @@ class BestFit {
     report.restart_losses.assign(restarts, NAN);
   }
 
-  void consider(Index restart, Factorization<T>& factors, int fit, const FitState& state) {
-    if (is_saving()) report_.restart_losses[restart] = factors.reported_loss(state.loss);
+  void consider(Index restart, Fitter<T>& fitter, int fit, const FitState& state) {
+    if (is_saving()) report_.restart_losses[restart] = fitter.reporter.loss(state.loss);
     if (found_ &&
         std::tie(state.objective, restart) >= std::tie(state_.objective, report_.best_restart)) {
       return;
@@ -103,18 +104,18 @@ class BestFit {
     report_.best_restart = restart;
     report_.iterations = state.iterations;
     report_.stop_reason = stop_reason(state.status);
-    report_.history = factors.history(state, fit);
+    report_.history = fitter.reporter.history(state, fit);
     if (!is_saving()) return;
-    backend_.copy_matrix(W_.columns(0, k_), factors.factor(Side::w, fit), 1);
-    backend_.copy_matrix(Ht_.columns(0, k_), factors.factor(Side::h, fit), 1);
+    backend_.copy_matrix(W_.columns(0, k_), fitter.batch.factor(Side::w, fit), 1);
+    backend_.copy_matrix(Ht_.columns(0, k_), fitter.batch.factor(Side::h, fit), 1);
   }
 
   [[nodiscard]] const FitState& state() const { return state_; }
 
-  void restore(Factorization<T>& factors) {
-    backend_.copy_matrix(factors.factor(Side::w), W_.columns(0, k_), 1);
-    backend_.copy_matrix(factors.factor(Side::h), Ht_.columns(0, k_), 1);
-    factors.begin();
+  void restore(Fitter<T>& fitter) {
+    backend_.copy_matrix(fitter.batch.factor(Side::w), W_.columns(0, k_), 1);
+    backend_.copy_matrix(fitter.batch.factor(Side::h), Ht_.columns(0, k_), 1);
+    fitter.begin();
   }
 
  private:
@@ -131,78 +132,76 @@ class BestFit {
 
 // A cancellation visits one running fit if none has finished. Returns the batch.
 template <class T>
-std::unique_ptr<Factorization<T>> run_fits(Problem<T>& problem, Starter<T>& starter, int k,
-                                           const Options& options, Ticker& ticker,
-                                           const FitVisitor<T>& visit) {
+std::unique_ptr<Fitter<T>> run_fits(Problem<T>& problem, Starter<T>& starter, int k,
+                                    const Options& options, Ticker& ticker,
+                                    const FitVisitor<T>& visit) {
   const int places = choose_batch(problem, k, options);
-  auto factors = std::make_unique<Factorization<T>>(problem, options, k, places, starter.scales());
+  auto fitter = std::make_unique<Fitter<T>>(problem, options, k, places, starter.scales());
   constexpr Index vacant = -1;
   std::vector<Index> restart_at(places);
   std::vector<Index> iterations_seen(places);
   Index started = 0;
   for (int fit = 0; fit < places; ++fit) {
     restart_at[fit] = started++;
-    starter.fill(*factors, fit, restart_at[fit], ticker);
+    starter.fill(fitter->batch, fit, restart_at[fit], ticker);
   }
-  factors->begin();
+  fitter->begin();
 
   const Index pace =
-      std::clamp<Index>(options.max_iterations, 1, iterations_per_look(problem, *factors, options));
+      std::clamp<Index>(options.max_iterations, 1, iterations_per_look(problem, *fitter, options));
   Progress& progress = ticker.progress;
   Index finished = 0;
   while (finished < options.restarts) {
-    if (!ticker.cancelled()) factors->iterate(pace);
-    const std::vector<FitState> states = factors->poll();
+    if (!ticker.cancelled()) fitter->iterate(pace);
+    const std::vector<FitState> states = fitter->batch.poll();
     double partly_done = 0;
     std::vector<int> refilled;
     for (int fit = 0; fit < places; ++fit) {
       if (restart_at[fit] == vacant) continue;
       const FitState& state = states[fit];
-      suspecting_gpu(problem, *factors, options, [&] { factors->check(state, fit); });
+      suspecting_gpu(problem, *fitter, options, [&] { fitter->reporter.check(state, fit); });
       if (!ticker.cancelled()) require_progress(state, iterations_seen[fit]);
       iterations_seen[fit] = state.status == FitStatus::running ? state.iterations : 0;
       progress.iteration = state.iterations;
-      progress.loss = factors->reported_loss(state.loss);
+      progress.loss = fitter->reporter.loss(state.loss);
       if (state.status == FitStatus::running) {
         partly_done += fraction_done(state, options);
         continue;
       }
-      visit(restart_at[fit], *factors, fit, state);
+      visit(restart_at[fit], *fitter, fit, state);
       ++finished;
       restart_at[fit] = started < options.restarts ? started++ : vacant;
       if (restart_at[fit] == vacant) continue;
-      starter.fill(*factors, fit, restart_at[fit], ticker);
+      starter.fill(fitter->batch, fit, restart_at[fit], ticker);
       refilled.push_back(fit);
     }
-    if (!refilled.empty()) factors->begin(refilled);
+    if (!refilled.empty()) fitter->begin(refilled);
     progress.fits_done = finished;
     progress.fraction = std::max(progress.fraction, (static_cast<double>(finished) + partly_done) /
                                                         static_cast<double>(options.restarts));
     if (ticker.tick()) continue;
-    if (finished == 0) visit(restart_at[0], *factors, 0, states[0]);
+    if (finished == 0) visit(restart_at[0], *fitter, 0, states[0]);
     break;
   }
-  return factors;
+  return fitter;
 }
 
 // Solves W row by row against the H of a fit that has begun.
 template <class T>
-FitState run_rows(Problem<T>& problem, Factorization<T>& factors, const Options& options,
-                  Ticker& ticker) {
+FitState run_rows(Problem<T>& problem, Fitter<T>& fitter, const Options& options, Ticker& ticker) {
   const bool automatic = options.solver == Solver::automatic;
-  factors.begin_rows(std::max(options.max_iterations, automatic ? least_row_sweeps : 0),
-                     sweeps_per_pass);
-  const Index pace = iterations_per_look(problem, factors, options);
+  fitter.rows.begin(std::max(options.max_iterations, automatic ? least_row_sweeps : 0),
+                    sweeps_per_pass);
+  const Index pace = iterations_per_look(problem, fitter, options);
   Index passes = 0;
   FitState state;
   do {
     passes = std::min(2 * passes + 1, pace);  // one is often enough
-    factors.iterate_rows(passes);
+    fitter.rows.iterate(passes);
     const Index before = state.iterations;
-    state = factors.poll().front();
+    state = fitter.batch.poll().front();
     require_progress(state, before);
   } while (state.status == FitStatus::running && ticker.tick());
-  factors.end_rows();
   return state;
 }
 
@@ -210,26 +209,26 @@ FitState run_rows(Problem<T>& problem, Factorization<T>& factors, const Options&
 // nearly alike, or the loss is not convex in W, a solve from nothing can fall short of the
 // iterations' own W, which is then kept. `iterated` is the objective that they reached.
 template <class T>
-Ending end_by_rows(Problem<T>& problem, Factorization<T>& factors, const Options& options,
-                   double iterated, Ticker& ticker, Report& report) {
+Ending end_by_rows(Problem<T>& problem, Fitter<T>& fitter, const Options& options, double iterated,
+                   Ticker& ticker, Report& report) {
   Backend<T>& backend = problem.backend();
-  const DenseView<T> W = factors.factor(Side::w);
+  const DenseView<T> W = fitter.batch.factor(Side::w);
   const auto copy_of_w = [&] {
-    TallBuffer<T> copy(backend, W.rows, factors.k());
+    TallBuffer<T> copy(backend, W.rows, fitter.batch.k());
     backend.copy_matrix(copy.columns(0, W.cols), W, 1);
     return copy;
   };
   const TallBuffer<T> iterated_w = copy_of_w();
   Report kept = report;
-  const FitState rows = run_rows(problem, factors, options, ticker);
-  factors.measure(rows, report);
+  const FitState rows = run_rows(problem, fitter, options, ticker);
+  fitter.reporter.measure(rows, report);
   constexpr double margin = 1.001;
   if (report.objective <= margin * iterated) return ending_of(rows);
 
   // Near an exact fit `iterated` is only rounding, so that W is measured too.
   const TallBuffer<T> solved_w = copy_of_w();
   backend.copy_matrix(W, iterated_w.columns(0, W.cols), 1);
-  factors.measure({}, kept);
+  fitter.reporter.measure({}, kept);
   if (report.objective > margin * kept.objective) {
     report = kept;
     return Ending::iterated;
@@ -263,39 +262,39 @@ Report solve(Problem<T>& problem, int k, const Options& options, const Start<T>&
   Report report;
   Starter<T> starter(problem, k, options, start);
   const auto single_fit = [&] {
-    return std::make_unique<Factorization<T>>(problem, options, k, 1, starter.scales());
+    return std::make_unique<Fitter<T>>(problem, options, k, 1, starter.scales());
   };
 
-  std::unique_ptr<Factorization<T>> factors;
+  std::unique_ptr<Fitter<T>> fitter;
   Ending ending = Ending::iterated;
   if (solves_rows_only(start, k, options)) {
-    factors = single_fit();
-    starter.fill(*factors, 0, 0, ticker);
-    factors->begin();
-    const FitState state = run_rows(problem, *factors, options, ticker);
-    suspecting_gpu(problem, *factors, options, [&] { factors->measure(state, report); });
+    fitter = single_fit();
+    starter.fill(fitter->batch, 0, 0, ticker);
+    fitter->begin();
+    const FitState state = run_rows(problem, *fitter, options, ticker);
+    suspecting_gpu(problem, *fitter, options, [&] { fitter->reporter.measure(state, report); });
     ending = ending_of(state);
     report.iterations = state.iterations;
     report.stop_reason = stop_reason(state.status);
   } else {
     BestFit<T> best(problem, k, options.restarts, report);
-    factors = run_fits<T>(problem, starter, k, options, ticker,
-                          [&](Index restart, Factorization<T>& batch, int fit, const FitState& at) {
-                            best.consider(restart, batch, fit, at);
-                            if (observe) observe(restart, batch, fit, at);
-                          });
+    fitter = run_fits<T>(problem, starter, k, options, ticker,
+                         [&](Index restart, Fitter<T>& fits, int fit, const FitState& at) {
+                           best.consider(restart, fits, fit, at);
+                           if (observe) observe(restart, fits, fit, at);
+                         });
     if (options.restarts > 1) {
-      audit_half_steps(problem, *factors, options);
-      factors.reset();
-      factors = single_fit();
-      best.restore(*factors);
+      audit_half_steps(problem, *fitter, options);
+      fitter.reset();
+      fitter = single_fit();
+      best.restore(*fitter);
     }
-    suspecting_gpu(problem, *factors, options, [&] {
+    suspecting_gpu(problem, *fitter, options, [&] {
       if (options.solver == Solver::automatic && report.iterations > 0 && !ticker.cancelled()) {
-        ending = end_by_rows(problem, *factors, options,
-                             factors->reported_objective(best.state().objective), ticker, report);
+        ending = end_by_rows(problem, *fitter, options,
+                             fitter->reporter.objective(best.state().objective), ticker, report);
       } else {
-        factors->measure(factors->poll().front(), report);
+        fitter->reporter.measure(fitter->batch.poll().front(), report);
       }
     });
   }
@@ -308,30 +307,14 @@ Report solve(Problem<T>& problem, int k, const Options& options, const Start<T>&
         std::min(svd_errors(problem, k, ticker).back(), report.relative_error);
   }
   if (ticker.cancelled()) report.stop_reason = StopReason::cancelled;
-  audit_result(problem, *factors, options, report, ending);
-  factors->write(W, H);
+  audit_result(problem, *fitter, options, report, ending);
+  fitter->batch.write(W, H);
   backend.wait();
   report.device = backend.name();
   report.processes = problem.processes().size();
   return report;
 }
 
-template <class T>
-std::size_t single_fit_bytes(const Backend<T>& backend, const MatrixView<T>& V, int k,
-                             const Options& options) {
-  const Padding padding = backend.padding();
-  const Workload work = Factorization<T>::workload(padding, options, options.missing, k, 1);
-  const int widest = padded_width(padding, std::max(k, svd_width(V.rows, V.cols, k)));
-  return Problem<T>::workspace_bytes(V, backend.memory()) +
-         Factorization<T>::workspace_bytes(padding, work, V.rows, V.cols, options) +
-         Starter<T>::workspace_bytes(padding, V.rows, V.cols, k) +
-         backend.workspace_bytes(V, work, widest);
-}
-
-template std::size_t single_fit_bytes(const Backend<float>&, const MatrixView<float>&, int,
-                                      const Options&);
-template std::size_t single_fit_bytes(const Backend<double>&, const MatrixView<double>&, int,
-                                      const Options&);
 template Report solve(Problem<float>&, int, const Options&, const Start<float>&, DenseView<float>,
                       DenseView<float>, Ticker&, const FitVisitor<float>&);
 template Report solve(Problem<double>&, int, const Options&, const Start<double>&,

@@ -6,7 +6,7 @@
 #include <cunmf/result.hpp>
 
 #include "core/ticker.hpp"
-#include "solver/factorization.hpp"
+#include "solver/fitter.hpp"
 #include "solver/starts.hpp"
 
 namespace cunmf {
@@ -16,7 +16,7 @@ StopReason stop_reason(FitStatus status);
 // A fit that has stopped, or was cancelled. Its factors are good only during the call.
 template <class T>
 using FitVisitor =
-    std::function<void(Index restart, Factorization<T>& factors, int fit, const FitState& state)>;
+    std::function<void(Index restart, Fitter<T>& fitter, int fit, const FitState& state)>;
 
 // A whole fit or transform of a prepared problem. Either output may be empty. Restarts run side
 // by side, as many as suit the back end; each stops by its own test, is shown to `observe`, and
@@ -25,10 +25,5 @@ using FitVisitor =
 template <class T>
 Report solve(Problem<T>& problem, int k, const Options& options, const Start<T>& start,
              DenseView<T> W, DenseView<T> H, Ticker& ticker, const FitVisitor<T>& observe = {});
-
-// The most back-end memory that a fit without restarts holds at once. V's arrays are not read.
-template <class T>
-std::size_t single_fit_bytes(const Backend<T>& backend, const MatrixView<T>& V, int k,
-                             const Options& options);
 
 }  // namespace cunmf

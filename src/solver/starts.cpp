@@ -138,7 +138,7 @@ std::vector<ColumnFill> Starter<T>::random_fills(Side side, std::uint64_t seed, 
 // Boutsidis and Gallopoulos (2008): each singular pair gives the heavier of its positive and its
 // negative parts. A pair that is only rounding gives a small random component.
 template <class T>
-void Starter<T>::fill_from_svd(Factorization<T>& factors, int fit, Ticker& ticker) {
+void Starter<T>::fill_from_svd(FitBatch<T>& batch, int fit, Ticker& ticker) {
   Backend<T>& backend = problem_.backend();
   const Svd<T> svd = rough_svd(problem_, k_, options_.seed, ticker);
   const std::vector<double> left = positive_shares(problem_, Side::w, svd.left);
@@ -157,22 +157,22 @@ void Starter<T>::fill_from_svd(Factorization<T>& factors, int fit, Ticker& ticke
       if (init_ == Init::nndsvda) fills[j].offset = level_ / 2;
     }
     const TallBuffer<T>& vectors = side == Side::w ? svd.left : svd.right;
-    backend.fill(factors.factor(side, fit), vectors.columns(0, k_), fills.data());
+    backend.fill(batch.factor(side, fit), vectors.columns(0, k_), fills.data());
   }
 }
 
 template <class T>
-void Starter<T>::fill(Factorization<T>& factors, int fit, Index restart, Ticker& ticker) {
+void Starter<T>::fill(FitBatch<T>& batch, int fit, Index restart, Ticker& ticker) {
   Backend<T>& backend = problem_.backend();
   const auto phase = backend.mark("cunmf start");
   if (is_from_svd(init_)) {
-    fill_from_svd(factors, fit, ticker);
+    fill_from_svd(batch, fit, ticker);
     return;
   }
   const std::uint64_t seed = options_.seed + (static_cast<std::uint64_t>(restart) << 32U);
   for (const Side side : {Side::w, Side::h}) {
     const DenseView<const T> given = side == Side::w ? given_w_.view : given_h_.view.transposed();
-    DenseView<T> factor = factors.factor(side, fit);
+    DenseView<T> factor = batch.factor(side, fit);
     if (given.data == nullptr || given.cols < k_) {
       backend.fill(factor, {}, random_fills(side, seed, level_).data());
     }

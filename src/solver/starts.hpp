@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/ticker.hpp"
-#include "solver/factorization.hpp"
+#include "solver/fit_batch.hpp"
 #include "solver/problem.hpp"
 #include "solver/transfer.hpp"
 
@@ -26,7 +26,7 @@ class Starter {
   [[nodiscard]] FactorScales scales() const { return scales_; }
 
   // Restart r is the random start of seed + r · 2^32, so that neighbouring seeds share none.
-  void fill(Factorization<T>& factors, int fit, Index restart, Ticker& ticker);
+  void fill(FitBatch<T>& batch, int fit, Index restart, Ticker& ticker);
 
   // The most back-end memory that a start holds beside the factors.
   static std::size_t workspace_bytes(const Padding& padding, Index rows, Index cols, int k);
@@ -36,7 +36,7 @@ class Starter {
   void choose_scales(const ValueSummary& w, const ValueSummary& h);
   [[nodiscard]] std::vector<ColumnFill> random_fills(Side side, std::uint64_t seed,
                                                      double mean) const;
-  void fill_from_svd(Factorization<T>& factors, int fit, Ticker& ticker);
+  void fill_from_svd(FitBatch<T>& batch, int fit, Ticker& ticker);
 
   Problem<T>& problem_;
   int k_;

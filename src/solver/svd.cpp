@@ -83,7 +83,18 @@ class Subspace {
  private:
   void multiply(Side side, const TallBuffer<T>& in, const TallBuffer<T>& out) {
     const Tall<T> product = out.out();
-    backend_.multiply(side, in.in(), product);
+    TallBuffer<T> part;
+    for (const Block<T>& block : problem_.blocks()) {
+      if (side == Side::w) {
+        block->multiply(side, in.in(), product.slice(block.first_row, block.rows));
+      } else if (block.first_row == 0) {
+        block->multiply(side, in.in().slice(0, block.rows), product);
+      } else {
+        if (part.data() == nullptr) part = TallBuffer<T>(backend_, product.rows, product.cols);
+        block->multiply(side, in.in().slice(block.first_row, block.rows), part.out());
+        backend_.add(product.data, part.data(), product.rows * product.width);
+      }
+    }
     if (side == Side::w) return;
     problem_.processes().checkpoint();
     problem_.processes().exchange(ProcessGroup::Exchange::sum, backend_, product.data,
@@ -141,8 +152,8 @@ std::vector<double> svd_errors(Problem<T>& problem, int k, Ticker& ticker) {
     explained = subspace.spectrum().values;
     explained.resize(k);
     std::partial_sum(explained.begin(), explained.end(), explained.begin());
-    const double stake = std::min(explained.back(), total - explained.back());
-    const double settled = std::max(1e-5 * stake, Precision<T>::epsilon * total);
+    const double yardstick = std::min(explained.back(), total - explained.back());
+    const double settled = std::max(1e-5 * yardstick, Precision<T>::epsilon * total);
     if (explained.back() - last <= settled || !ticker.tick()) break;
     last = explained.back();
   }

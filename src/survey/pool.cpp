@@ -96,15 +96,14 @@ Report solve_into_pool(Problem<T>& problem, int k, const Options& options, Dense
   // Restarts finish in any order, and the pool has them in theirs.
   std::map<Index, std::pair<DenseMatrix<T>, double>> finished;
   const Index cols = problem.V().cols;
-  Report report =
-      solve<T>(problem, k, options, {}, W, H, ticker,
-               [&](Index restart, Factorization<T>& batch, int fit, const FitState& at) {
-                 if (at.status == FitStatus::running) return;
-                 auto& [rows, loss] = finished[restart];
-                 rows = {k, cols};
-                 loss = batch.reported_loss(at.loss);
-                 batch.write({}, rows.view(), fit);
-               });
+  Report report = solve<T>(problem, k, options, {}, W, H, ticker,
+                           [&](Index restart, Fitter<T>& fitter, int fit, const FitState& at) {
+                             if (at.status == FitStatus::running) return;
+                             auto& [rows, loss] = finished[restart];
+                             rows = {k, cols};
+                             loss = fitter.reporter.loss(at.loss);
+                             fitter.batch.write({}, rows.view(), fit);
+                           });
   pool = {.k = k, .components = {std::ssize(finished) * k, cols}, .cancelled = ticker.cancelled()};
   auto next = pool.components.values.begin();
   for (const auto& [restart, found] : finished) {

@@ -108,9 +108,9 @@ TEST_P(EveryBackEnd, EveryMethodAgreesWithTheReference) {
 TEST_P(EveryBackEnd, EveryRankClassAgreesWithTheReference) {
   if (is_reference()) GTEST_SKIP() << "the reference is what the others are compared with";
   for (const Index k : {1, 16, 31, 33, 129}) {
-    for (const int method : {0, 1, 3}) {
+    for (const int method : {0, 1, 2, 3, 4}) {
       // Coordinate descent on more components than columns is too ill-posed for float32.
-      const bool wide_only = method == 1 && k > 33;
+      const bool wide_only = (method == 1 || method == 2) && k > 33;
       expect_agreement(GetParam().device, methods[method], 70, 45, k,
                        {wide_only ? dense64 : dense32, sparse64}, 2);
     }
@@ -118,7 +118,9 @@ TEST_P(EveryBackEnd, EveryRankClassAgreesWithTheReference) {
   for (const int method : {0, 3}) {
     expect_agreement(GetParam().device, methods[method], 9, 11, 1025, {dense64, sparse32}, 1);
   }
-  expect_agreement(GetParam().device, methods[1], 9, 11, 1025, {dense64}, 1);
+  for (const int method : {1, 2, 4}) {
+    expect_agreement(GetParam().device, methods[method], 9, 11, 1025, {dense64}, 1);
+  }
 }
 
 // Rows long enough to be split, and a side so short that its depth is sliced.

@@ -1,9 +1,10 @@
-// Fifty iterations on real matrices, against the reference. The simulated device takes a slice.
+// Multiplicative updates on real matrices, against the reference. The simulated device takes a
+// slice.
+#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 #include <map>
 
-#include "dyadic.hpp"
 #include "io/read.hpp"
 #include "support.hpp"
 
@@ -11,28 +12,38 @@ namespace cunmf::test {
 namespace {
 
 template <class T>
-double loss_of(const std::filesystem::path& path, bool slice, const Options& options) {
+DenseMatrix<T> start(Index rows, Index cols, std::uint64_t seed) {
+  const Matrix wide = random_matrix(rows, cols, seed);
+  DenseMatrix<T> narrowed(rows, cols);
+  std::ranges::transform(wide.values, narrowed.values.begin(),
+                         [](double value) { return static_cast<float>(value); });
+  return narrowed;
+}
+
+template <class T>
+std::vector<double> losses_of(const std::filesystem::path& path, bool slice,
+                              const Options& options) {
   const io::Dataset<T> file = io::read<T>(path);
   MatrixView<T> V = file.view();
   if (slice) V.rows = 40;
   if (V.is_sparse()) V.stored = V.offsets[V.rows];
   const Index k = slice ? 4 : 20;
-  const DenseMatrix<T> W = dyadic::random_matrix<T>(V.rows, k, 1);
-  const DenseMatrix<T> H = dyadic::random_matrix<T>(k, V.cols, 2);
-  return fit(V, k, options, {W.view(), H.view()}).loss;
+  const DenseMatrix<T> W = start<T>(V.rows, k, 1);
+  const DenseMatrix<T> H = start<T>(k, V.cols, 2);
+  return fit(V, k, options, {W.view(), H.view()}).history;
 }
 
-double reference_loss(const std::filesystem::path& path, bool slice, Options options) {
-  static std::map<std::pair<std::filesystem::path, bool>, double> known;
+const std::vector<double>& reference_losses(const std::filesystem::path& path, bool slice,
+                                            Options options) {
+  static std::map<std::pair<std::filesystem::path, bool>, std::vector<double>> known;
   options.device = Device::reference;
-  const auto [entry, is_new] = known.try_emplace({path, slice}, NAN);
-  if (is_new) entry->second = loss_of<double>(path, slice, options);
+  const auto [entry, is_new] = known.try_emplace({path, slice});
+  if (is_new) entry->second = losses_of<double>(path, slice, options);
   return entry->second;
 }
 
-// The float32 bound does not hold from every start. An entry that underflows stays zero, where in
-// float64 it may grow back: from test::random_matrix's seeds 1 and 2, the CPU is 7e-4 off on
-// 20news.
+// An entry that underflows in float32 stays zero, where in float64 it may grow back. So float32
+// keeps to the reference's path only at first. This start is the worst known on 20news.
 TEST_P(EveryBackEnd, RealMatricesGiveTheReferencesLossAfterFiftyIterations) {
   if (is_reference()) GTEST_SKIP() << "the reference is what the others are compared with";
   if (GetParam().name == std::string("cpu_baseline")) {
@@ -43,12 +54,12 @@ TEST_P(EveryBackEnd, RealMatricesGiveTheReferencesLossAfterFiftyIterations) {
   for (const char* name : {"20news/counts.mtx.gz", "orl/faces.npy"}) {
     const auto path = std::filesystem::path(folder != nullptr ? folder : "") / name;
     if (!std::filesystem::exists(path)) GTEST_SKIP() << name << " is not under CUNMF_DATA";
-    const double expected = reference_loss(path, is_simulated(), run);
-    const double single = std::abs(loss_of<float>(path, is_simulated(), run) / expected - 1);
-    const double wide = std::abs(loss_of<double>(path, is_simulated(), run) / expected - 1);
-    EXPECT_LE(single, 1e-4) << name;
-    EXPECT_LE(wide, 1e-10) << name;
-    RecordProperty(path.parent_path().filename(), testing::PrintToString(std::pair{single, wide}));
+    const std::vector<double>& expected = reference_losses(path, is_simulated(), run);
+    const std::vector<double> single = losses_of<float>(path, is_simulated(), run);
+    EXPECT_NEAR(single.at(10) / expected.at(10), 1, 1e-4) << name;
+    EXPECT_NEAR(single.at(50) / expected.at(50), 1, 1e-2) << name;
+    EXPECT_NEAR(losses_of<double>(path, is_simulated(), run).at(50) / expected.at(50), 1, 1e-10)
+        << name;
   }
 }
 

@@ -79,11 +79,12 @@ TEST_F(Checks, AResultThatHasBeenTamperedWithFails) {
     ProcessGroup alone(options);
     Problem<float> problem(*backend, alone, V.view(), options, true);
     const auto audit = [&](double w_scale, Ending ending) {
-      Factorization<float> factors(problem, options, 2, 1, {});
-      backend->copy_matrix(factors.factor(Side::w), stage(*backend, result.W.view()).view, w_scale);
-      backend->copy_matrix(factors.factor(Side::h),
+      Fitter<float> fitter(problem, options, 2, 1, {});
+      backend->copy_matrix(fitter.batch.factor(Side::w), stage(*backend, result.W.view()).view,
+                           w_scale);
+      backend->copy_matrix(fitter.batch.factor(Side::h),
                            stage(*backend, result.H.view()).view.transposed(), 1);
-      audit_result(problem, factors, options, result, ending);
+      audit_result(problem, fitter, options, result, ending);
     };
     EXPECT_NO_THROW(audit(1, Ending::rows_converged));
     EXPECT_REFUSED(DeviceError, audit(1.02, Ending::rows_converged), "does not solve");

@@ -1,6 +1,7 @@
 // Each of the back end's calls against the reference back end, with thresholds shrunk so that small
 // matrices reach split rows, several tiles, cuBLAS's Gram matrix and HALS in device memory.
 #include <bit>
+#include <optional>
 #include <string>
 #include <thread>
 
@@ -20,7 +21,7 @@ enum class Storage { row_major, column_major, csr, csc };
 
 struct Method {
   const char* name;
-  Rule rule;
+  std::optional<Rule> rule;  // with none, the step only measures
   double beta = 2;
   Missing missing = Missing::error;
   int sweeps = 1;
@@ -32,12 +33,12 @@ const Method methods[] = {
     {"mu", Rule::multiplicative},
     {"mu, three sweeps", Rule::multiplicative, 2, Missing::error, 3},
     {"mu, row by row", Rule::multiplicative, 2, Missing::error, 2, false, true},
-    {"measure", Rule::measure},
+    {"measure", {}},
     {"cd", Rule::coordinate},
     {"cd, extrapolated", Rule::coordinate, 2, Missing::error, 3, true},
     {"cd, row by row", Rule::coordinate, 2, Missing::error, 3, false, true},
     {"kl", Rule::multiplicative, 1},
-    {"kl, measure", Rule::measure, 1},
+    {"kl, measure", {}, 1},
     {"kl, extrapolated", Rule::multiplicative, 1, Missing::error, 1, true},
     {"kl, row by row", Rule::multiplicative, 1, Missing::error, 1, true, true},
     {"kl, missing", Rule::multiplicative, 1, Missing::ignore},
@@ -47,7 +48,7 @@ const Method methods[] = {
     {"itakura-saito", Rule::multiplicative, 0},
     {"beta 1.5, missing", Rule::multiplicative, 1.5, Missing::ignore},
     {"beta 0.5, absent", Rule::multiplicative, 0.5, Missing::ignore_absent},
-    {"beta 3, measure", Rule::measure, 3},
+    {"beta 3, measure", {}, 3},
 };
 
 const Tuning shrunk{.piece_length = 9, .tile_entries = 40, .fused_rank = 0, .shared_bytes = 0};
@@ -99,7 +100,7 @@ struct Rig {
         method.missing};
     work.by_coordinates = method.rule == Rule::coordinate;
     work.may_round = work.by_coordinates && method.extrapolates && setting.fits == 1;
-    backend->reserve(work);
+    block->reserve(work);
     for (const int side : {0, 1}) {
       const Index rows = side == 0 ? setting.rows : setting.cols;
       factors[side] = TallBuffer<T>(*backend, rows, cols);
@@ -111,7 +112,7 @@ struct Rig {
                              dense(start, rows, setting.k), 0.25);
       }
     }
-    for (const Side side : {Side::h, Side::w}) backend->half_step(step(side, Rule::moments));
+    for (const Side side : {Side::h, Side::w}) block->sum_moments(step(side));
   }
 
   template <class Item>
@@ -143,22 +144,21 @@ struct Rig {
     V.memory = backend->memory();
     summary = hold(std::vector<ValueSummary>(1));
     backend->summarize(values, true, summary);
-    backend->bind(by_rows ? V : V.transposed(), true);
+    block = backend->bind(by_rows ? V : V.transposed(), true);
   }
 
-  [[nodiscard]] HalfStep<T> step(Side side, Rule rule) const {
+  [[nodiscard]] Step<T> step(Side side) const {
     const int own = static_cast<int>(side);
     return {.side = side,
-            .rule = rule,
-            .accumulation = work.accumulation,
             .shape = work.shape,
             .factor = factors[own].data(),
             .fixed = factors[1 - own].data(),
             .totals = totals[own].data(),
             .fixed_totals = totals[1 - own].data(),
             .summary = summary,
-            .beta = work.beta,
-            .missing = work.missing};
+            .loss = work.loss,
+            .missing = work.missing,
+            .accumulation = work.accumulation};
   }
 
   // Each fit's columns, after checking that all others still hold zeros.
@@ -181,6 +181,7 @@ struct Rig {
   std::unique_ptr<Backend<T>> backend;
   std::shared_ptr<void> entered;
   std::vector<cunmf::Buffer<std::byte>> held;
+  std::unique_ptr<RowBlock<T>> block;
   ValueSummary* summary = nullptr;
   Workload work;
   TallBuffer<T> factors[2];
@@ -198,7 +199,7 @@ std::vector<Total> totals_given(const Method& method, Accumulation accumulation)
   if (method.row_by_row) return {total_active_rows};
   std::vector<Total> given{total_divergence};
   if (accumulation == Accumulation::product) given = {total_cross, total_fitted};
-  if (method.rule == Rule::measure) return given;
+  if (!method.rule) return given;
   given.push_back(total_gain);
   if (accumulation == Accumulation::product) given.push_back(total_cross_before);
   if (method.rule == Rule::coordinate && method.extrapolates) given.push_back(total_change);
@@ -214,16 +215,16 @@ Outcome take_steps(Rig<T> rig, const Method& method, Side side) {
   const TallBuffer<T> previous(backend, factor.in().rows, factor.in().cols);
   const auto row_states =
       cunmf::Buffer<T>::zeros(backend, padded_rows(backend.padding(), factor.in().rows));
-  HalfStep<T> step = rig.step(side, method.rule);
-  step.previous = method.extrapolates ? previous.data() : nullptr;
-  step.row_states = method.row_by_row ? row_states.data() : nullptr;
-  step.needs_divergence = !method.row_by_row && step.accumulation == Accumulation::entries;
-  step.sweeps = method.sweeps;
-  step.first_free = side == Side::h ? shape.k / 2 : 0;
-  step.constants = {.l1 = 0x1p-8,
-                    .l2 = 0x1p-4,
-                    .exponent = static_cast<T>(descent_exponent(method.beta)),
-                    .row_tolerance = 0x1p-5};
+  const Step<T> step = rig.step(side);
+  Update<T> update{.rule = method.rule.value_or(Rule::multiplicative),
+                   .sweeps = method.sweeps,
+                   .first_free = side == Side::h ? shape.k / 2 : 0,
+                   .constants = {.l1 = 0x1p-8,
+                                 .l2 = 0x1p-4,
+                                 .exponent = static_cast<T>(step.loss.descent_exponent()),
+                                 .row_tolerance = 0x1p-5},
+                   .previous = method.extrapolates ? previous.data() : nullptr,
+                   .needs_divergence = step.accumulation == Accumulation::entries};
   std::vector<FitState> states(shape.fits);
   if (shape.fits == 3) states[1].status = FitStatus::converged;
   Outcome outcome;
@@ -231,8 +232,15 @@ Outcome take_steps(Rig<T> rig, const Method& method, Side side) {
   std::vector<double> series[total_scalars];
   for (const double weight : {0.0, 0.5}) {
     for (FitState& state : states) state.weight = weight;
-    step.states = rig.hold(states);
-    backend.half_step(step);
+    update.states = rig.hold(states);
+    if (!method.rule) {
+      rig.block->measure(step);
+    } else if (method.row_by_row) {
+      rig.block->solve_rows(step, {update.rule, update.sweeps, update.constants, update.previous,
+                                   update.states, row_states.data()});
+    } else {
+      rig.block->update(step, update);
+    }
     record(outcome, "factor", rig.read(factor, shape.k, shape.stride));
     record(outcome, "row states", download(backend, row_states.data(), factor.in().rows));
     for (int fit = 0; fit < shape.fits; ++fit) {
@@ -261,7 +269,7 @@ Outcome set_up_calls(Rig<T> rig, bool sparse) {
   for (const Side side : {Side::w, Side::h}) {
     const int own = static_cast<int>(side);
     const TallBuffer<T> product(backend, rig.factors[own].in().rows, cols);
-    backend.multiply(side, rig.factors[1 - own].in(), product.out());
+    rig.block->multiply(side, rig.factors[1 - own].in(), product.out());
     record(outcome, "multiply", rig.read(product, cols, cols));
     std::vector<double> gram(Index{cols} * cols);
     backend.gram(product.in(), gram.data());
@@ -278,7 +286,8 @@ Outcome set_up_calls(Rig<T> rig, bool sparse) {
   const ValueSummary summary = download(backend, rig.summary, 1).front();
   record<double>(outcome, "summary", {summary.sum, summary.squares, summary.max});
   if (sparse && rig.work.shape.fits == 1) {
-    const StoredResidual sums = backend.stored_residual(rig.factors[0].in(), rig.factors[1].in());
+    const StoredResidual sums =
+        rig.block->stored_residual(rig.factors[0].in(), rig.factors[1].in());
     record<double>(outcome, "residual", {sums.residual, sums.model});
   }
   return outcome;
@@ -382,15 +391,14 @@ TEST_F(Rounding, KeepsFactorsOnTheGridAndGathersTheirCopy) {
     const int k = setting.k;
     Rig<float> gpu(make_backend<float>({}, nullptr, setting.tuning), setting, method);
     Rig<double> exact(make_reference_backend({}), setting, method);
-    ASSERT_TRUE(gpu.backend->rounds_early());
+    ASSERT_TRUE(gpu.block->rounds_early());
     const bool* yes = &gpu.hold(std::vector<FitState>{{.rounds = true}})->rounds;
     const auto take_step = [&]<class T>(Rig<T>& rig, Side side) {
       const TallBuffer<T>& factor = rig.factors[static_cast<int>(side)];
       const TallBuffer<T> previous(*rig.backend, factor.in().rows, k);
-      HalfStep<T> step = rig.step(side, Rule::coordinate);
-      step.previous = previous.data();
-      (side == Side::h ? step.rounds : step.fixed_is_rounded) = yes;
-      rig.backend->half_step(step);
+      Update<T> update{.rule = Rule::coordinate, .previous = previous.data()};
+      (side == Side::h ? update.rounding.of_factor : update.rounding.of_fixed) = yes;
+      rig.block->update(rig.step(side), update);
       return rig.read(factor, k, k);
     };
     const std::vector<float> rounded = take_step(gpu, Side::h);
@@ -400,7 +408,7 @@ TEST_F(Rounding, KeepsFactorsOnTheGridAndGathersTheirCopy) {
     const std::vector<double> wide(rounded.begin(), rounded.end());
     exact.backend->copy_matrix(exact.factors[1].columns(0, k), dense(wide.data(), setting.cols, k),
                                1);
-    exact.backend->half_step(exact.step(Side::h, Rule::moments));
+    exact.block->sum_moments(exact.step(Side::h));
     gpu.factors[1].clear();
     EXPECT_LE(relative_difference(take_step(gpu, Side::w), take_step(exact, Side::w)), 1e-4);
   }
@@ -418,10 +426,10 @@ TYPED_TEST(Seam, ALoopIsRecordedOnceUnlessAnotherThreadSpoilsThat) {
     for (const bool spoiled : {false, true}) {
       auto rig = this->on_gpu(setting, loop_of.second);
       int calls = 0;
-      const Loop loop = rig.backend->make_loop([&] {
-        rig.backend->half_step(rig.step(Side::h, Rule::multiplicative));
+      const Loop loop = rig.block->make_loop([&] {
+        rig.block->update(rig.step(Side::h), {});
         if (++calls == 1 && spoiled) std::jthread(cudaDeviceSynchronize).join();
-        rig.backend->half_step(rig.step(Side::w, Rule::multiplicative));
+        rig.block->update(rig.step(Side::w), {});
       });
       loop(2);
       EXPECT_EQ(calls, spoiled ? 3 : 1);
@@ -444,10 +452,9 @@ TEST_F(LongSums, KeepTheirAccuracy) {
     backend->copy_matrix(W.columns(0, 1), {source.data(), rows, 1, 0, 0}, 1);
     const FactorShape shape{1, 1, 1, W.in().width, true};
     const auto totals = cunmf::Buffer<double>::zeros(*backend, totals_length(shape));
-    backend->bind(W.columns(0, 1), true);
-    backend->reserve({shape});
-    backend->half_step(
-        {.rule = Rule::moments, .shape = shape, .factor = W.data(), .totals = totals.data()});
+    const auto block = backend->bind(W.columns(0, 1), true);
+    block->reserve({shape});
+    block->sum_moments({.shape = shape, .factor = W.data(), .totals = totals.data()});
     const std::vector<double> found = download(*backend, totals.data(), totals_length(shape));
     EXPECT_NEAR(found[sums_offset()] / (rows * double{entry}), 1, 2e-6);
     EXPECT_NEAR(found[gram_offset(shape)] / (rows * double{entry} * entry), 1, 2e-5);

@@ -1,0 +1,56 @@
+#include "solver/fitter.hpp"
+
+#include "solver/methods/alternating.hpp"
+#include "solver/methods/extrapolated.hpp"
+#include "solver/workload.hpp"
+
+namespace cunmf {
+namespace {
+
+template <class T>
+std::unique_ptr<Method<T>> make_method(FitBatch<T>& batch, Steps<T>& steps) {
+  if (extrapolates(batch.options())) return std::make_unique<Extrapolated<T>>(batch, steps);
+  return std::make_unique<Alternating<T>>(batch, steps);
+}
+
+}  // namespace
+
+template <class T>
+Fitter<T>::Fitter(Problem<T>& problem, const Options& options, int k, int fits, FactorScales scales)
+    : batch(problem, options, k, fits, scales),
+      steps(problem, batch.workload()),
+      rows(batch, steps),
+      reporter(batch, steps),
+      method_(make_method(batch, steps)) {
+  batch.round_early(steps.rounds_early());
+  loop_ = steps.make_loop([this] { method_->iteration(); });
+}
+
+template <class T>
+void Fitter<T>::sum_moments() {
+  batch.problem().processes().checkpoint();
+  for (const Side side : {Side::h, Side::w}) steps.sum_moments(batch.step(side));
+}
+
+template <class T>
+void Fitter<T>::begin() {
+  sum_moments();
+  batch.reset(0, batch.fits());
+}
+
+template <class T>
+void Fitter<T>::begin(std::span<const int> chosen_fits) {
+  sum_moments();
+  for (const int fit : chosen_fits) batch.reset(fit, 1);
+}
+
+template <class T>
+void Fitter<T>::iterate(Index iterations) {
+  const auto phase = batch.problem().backend().mark("cunmf iterate");
+  loop_(iterations);
+}
+
+template class Fitter<float>;
+template class Fitter<double>;
+
+}  // namespace cunmf

@@ -1,0 +1,26 @@
+// The textbook iteration: Lee and Seung's multiplicative updates, or Cichocki and Phan's HALS.
+#pragma once
+
+#include "solver/methods/method.hpp"
+
+namespace cunmf {
+
+template <class T>
+class Alternating final : public Method<T> {
+ public:
+  using Method<T>::Method;
+
+  void iteration() override {
+    for (const Side side : batch_.order()) steps_.update(batch_.step(side), update(side));
+    backend_.control(batch_.control());  // the loss and the stop rule
+  }
+
+  [[nodiscard]] Update<T> update(Side side) const override {
+    return batch_.update(side, this->rule());
+  }
+
+ private:
+  using Method<T>::batch_, Method<T>::steps_, Method<T>::backend_;
+};
+
+}  // namespace cunmf

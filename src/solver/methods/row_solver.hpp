@@ -1,0 +1,36 @@
+#pragma once
+
+#include "solver/fit_batch.hpp"
+#include "solver/steps.hpp"
+
+namespace cunmf {
+
+// Solves one fit's W against its H. Each row has a start that depends on it alone, and stops by its
+// own test. Both calls only enqueue.
+template <class T>
+class RowSolver {
+ public:
+  RowSolver(FitBatch<T>& batch, Steps<T>& steps);
+
+  // `limit` caps a row's sweeps, and a pass over V makes at most `sweeps_per_pass` of them.
+  // Returns the most passes that it can take.
+  Index begin(Index limit, Index sweeps_per_pass);
+  void iterate(Index passes);
+
+  // As in RuleConstants.
+  [[nodiscard]] double row_tolerance() const;
+
+ private:
+  [[nodiscard]] bool counts_sweeps() const;
+  void run_control(ControlAction action);
+
+  FitBatch<T>& batch_;
+  Steps<T>& steps_;
+  Backend<T>& backend_;
+  Buffer<T> row_states_;
+  Buffer<T> first_entry_;
+  Index most_passes_ = 0;
+  int sweeps_ = 1;
+};
+
+}  // namespace cunmf
