@@ -27,7 +27,7 @@ MatrixView<float> sparse_of_size(Index rows, Index cols, Index stored) {
 
 bool takes_gpu(const MatrixView<float>& V, Index k, Options options = {}) {
   options.threads = 2;
-  Ranks alone(options);
+  ProcessGroup alone(options);
   return gpu_should_be_sooner(alone, Job(V, k, options), options);
 }
 
@@ -76,14 +76,15 @@ TEST_F(Checks, AResultThatHasBeenTamperedWithFails) {
     const Result<float> result = fit(V.view(), 2, options);
     const auto backend = make_cuda_backend<float>(options, nullptr);
     const auto entered = backend->enter();
-    Ranks alone(options);
+    ProcessGroup alone(options);
     Problem<float> problem(*backend, alone, V.view(), options, true);
     const auto audit = [&](double w_scale, Ending ending) {
-      Factorization<float> factors(problem, options, 2, 1, {});
-      backend->copy_matrix(factors.factor(Side::w), stage(*backend, result.W.view()).view, w_scale);
-      backend->copy_matrix(factors.factor(Side::h),
+      Fitter<float> fitter(problem, options, 2, 1, {});
+      backend->copy_matrix(fitter.batch.factor(Side::w), stage(*backend, result.W.view()).view,
+                           w_scale);
+      backend->copy_matrix(fitter.batch.factor(Side::h),
                            stage(*backend, result.H.view()).view.transposed(), 1);
-      audit_result(problem, factors, options, result, ending);
+      audit_result(problem, fitter, options, result, ending);
     };
     EXPECT_NO_THROW(audit(1, Ending::rows_converged));
     EXPECT_REFUSED(DeviceError, audit(1.02, Ending::rows_converged), "does not solve");
