@@ -10,6 +10,12 @@ add_executable(host host.cpp)
 target_link_libraries(host PRIVATE cunmf::cunmf)
 add_test(NAME host COMMAND host)
 
+if(TARGET cunmf::io)
+  add_executable(keep keep.cpp)
+  target_link_libraries(keep PRIVATE cunmf::io)
+  add_test(NAME keep COMMAND keep ${CMAKE_CURRENT_SOURCE_DIR}/twelve-terms.csv twelve-terms)
+endif()
+
 # nvcc is needed for this example's own kernels, not for cunmf.
 include(CheckLanguage)
 check_language(CUDA)

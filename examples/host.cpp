@@ -30,7 +30,7 @@ int main() try {
   const std::vector<float> values = {3, 1};
   const auto document = cunmf::csr(1, 6, 2, offsets.data(), indices.data(), values.data());
   const cunmf::Result<float> placed = cunmf::transform(document, result.H.view());
-  const auto shares = cunmf::canonical(placed.W.view(), result.H.view()).row_proportions;
+  const auto shares = cunmf::proportions(placed.W.view(), result.H.view());
   std::printf("the new document divides %.2f : %.2f\n", shares(0, 0), shares(0, 1));
   return result.relative_error < 1e-3 ? 0 : 1;
 } catch (const cunmf::Error& error) {

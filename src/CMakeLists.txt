@@ -32,9 +32,15 @@ endif()
 
 add_subdirectory(cuda)
 
+# What lies above the blocking calls. The tests of back ends do without it.
+add_library(cunmf_model OBJECT
+  model/apply.cpp model/entries.cpp model/fit.cpp model/matching.cpp model/tfidf.cpp
+  core/excerpt.cpp)
+target_link_libraries(cunmf_model PRIVATE cunmf_settings fmt::fmt)
+
 add_library(cunmf SHARED)
 add_library(cunmf::cunmf ALIAS cunmf)
-target_link_libraries(cunmf PRIVATE cunmf_core cunmf_cuda)
+target_link_libraries(cunmf PRIVATE cunmf_model cunmf_core cunmf_cuda)
 target_include_directories(cunmf PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(cunmf INTERFACE cxx_std_17)

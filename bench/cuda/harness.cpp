@@ -10,9 +10,10 @@
 #include <optional>
 #include <vector>
 
+#include <cunmf/read.hpp>
+
 #include "backends.hpp"
 #include "bench/corpus.hpp"
-#include "io/read.hpp"
 
 namespace cunmf::gpu::bench {
 namespace {
@@ -63,7 +64,7 @@ struct DeviceMatrix {
       const auto cells = cunmf::bench::corpus_shape("cells");
       draw_dense(cells.documents, cells.terms);
     } else if (real_files.contains(name)) {
-      const auto file = io::read<float>(find_real(real_files.at(name)));
+      const auto file = read<float>(find_real(real_files.at(name)));
       std::visit([this](const auto& owned) { take(owned); }, file.matrix);
     } else {
       take(cunmf::bench::make_corpus(cunmf::bench::corpus_shape(name)));

@@ -12,12 +12,12 @@
 #include <vector>
 
 #include <cunmf/cunmf.hpp>
+#include <cunmf/read.hpp>
 
 #include "card.hpp"
 #include "core/buffer.hpp"
 #include "cuda/context.hpp"
 #include "cuda/tuning.hpp"
-#include "io/read.hpp"
 #include "simulated.hpp"
 #include "watch.hpp"
 
@@ -43,14 +43,14 @@ void print(const char* name, double value) {
   std::fflush(stdout);
 }
 
-io::Dataset<float> read_real(const char* file) {
+Dataset<float> read_real(const char* file) {
   const char* folder = std::getenv("CUNMF_DATA");
   if (folder == nullptr || *folder == '\0') throw InvalidInput("CUNMF_DATA is not set");
-  return io::read<float>(std::filesystem::path(folder) / file);
+  return read<float>(std::filesystem::path(folder) / file);
 }
 
 const SparseMatrix<float>& news() {
-  static const io::Dataset<float> file = read_real("20news/counts.mtx.gz");
+  static const Dataset<float> file = read_real("20news/counts.mtx.gz");
   return std::get<SparseMatrix<float>>(file.matrix);
 }
 
@@ -62,7 +62,7 @@ double for_each_non_zero(double count) {
 // A plan does not use its own graph in a captured stream, so each launch is counted.
 void count_launches() {
   const simulated::UseCard card(simulated::hopper_card());
-  const io::Dataset<float> faces = read_real("orl/faces.npy");
+  const Dataset<float> faces = read_real("orl/faces.npy");
   Options options{.solver = Solver::mu, .init = Init::random, .device = Device::cuda};
   gpu::check(cudaStreamCreateWithFlags(&options.stream, cudaStreamNonBlocking), "making a stream");
   Plan<float> plan(faces.view(), 25, options);

@@ -2,9 +2,11 @@
 
 #include <cunmf/canonical.hpp>
 #include <cunmf/communicator.hpp>
+#include <cunmf/dataset.hpp>
 #include <cunmf/error.hpp>
 #include <cunmf/fit.hpp>
 #include <cunmf/matrix.hpp>
+#include <cunmf/model.hpp>
 #include <cunmf/options.hpp>
 #include <cunmf/plan.hpp>
 #include <cunmf/result.hpp>

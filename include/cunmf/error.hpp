@@ -26,6 +26,12 @@ class CUNMF_API InvalidInput : public Error {
   using Error::Error;
 };
 
+/// A file or folder cannot be written, or must not be replaced.
+class CUNMF_API WriteError : public Error {
+ public:
+  using Error::Error;
+};
+
 /// The GPU is missing, a CUDA call failed, or a result failed its check.
 class CUNMF_API DeviceError : public Error {
  public:

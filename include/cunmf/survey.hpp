@@ -38,6 +38,13 @@ struct Consensus : Result<T> {
   std::vector<Index> clusters;
 };
 
+/// The options for solving against a consensus's W or H. The penalties were set for the scale of
+/// the restarts' factors, which is gone.
+inline Options after_consensus(Options options) {
+  options.alpha_w = options.alpha_h = 0;
+  return options;
+}
+
 CUNMF_API ComponentPool pool_components(const MatrixView<float>& V, Index k,
                                         const Options& options);
 CUNMF_API ComponentPool pool_components(const MatrixView<double>& V, Index k,

@@ -7,6 +7,7 @@
 
 #include <cunmf/error.hpp>
 
+#include "core/dense_views.hpp"
 #include "kernels/values.hpp"
 #include "solver/checks.hpp"
 
@@ -33,35 +34,32 @@ void check_entries(const char* name, DenseView<const T> factor) {
   refuse_entry(name, factor(row, col), row, col, summary.invalid);
 }
 
+// `tall` is W or Hᵀ, here and below.
 template <class T>
-std::vector<double> column_sums(DenseView<const T> tall) {
-  std::vector<double> sums(tall.cols);
+DenseMatrix<double> profiles_of(DenseView<const T> tall, const std::vector<double>& sums,
+                                const std::vector<double>& weights) {
+  DenseMatrix<double> profiles(tall.cols, tall.rows);
   for (Index row = 0; row < tall.rows; ++row) {
-    for (Index j = 0; j < tall.cols; ++j) sums[j] += tall(row, j);
+    for (Index j = 0; j < tall.cols; ++j) {
+      profiles(j, row) = weights[j] > 0 ? share(tall(row, j), sums[j]) : 0;
+    }
   }
-  return sums;
+  return profiles;
 }
 
-// `tall` is W or Hᵀ.
 template <class T>
-void describe_side(DenseView<const T> tall, const std::vector<double>& sums, const Canonical& form,
-                   DenseMatrix<double>& profiles, DenseMatrix<double>& proportions) {
-  profiles = {tall.cols, tall.rows};
-  proportions = {tall.rows, tall.cols};
+DenseMatrix<double> proportions_of(DenseView<const T> tall, const std::vector<double>& other_sums) {
+  DenseMatrix<double> parts(tall.rows, tall.cols);
   for (Index row = 0; row < tall.rows; ++row) {
     double total = 0;
-    for (Index c = 0; c < tall.cols; ++c) {
-      const Index j = form.order[c];
-      profiles(c, row) = form.weights[c] > 0 ? share(tall(row, j), sums[j]) : 0;
-      proportions(row, c) = profiles(c, row) * form.weights[c];
-      total += proportions(row, c);
-    }
-    for (Index c = 0; c < tall.cols; ++c) proportions(row, c) = share(proportions(row, c), total);
+    for (Index j = 0; j < tall.cols; ++j) total += parts(row, j) = tall(row, j) * other_sums[j];
+    for (Index j = 0; j < tall.cols; ++j) parts(row, j) = share(parts(row, j), total);
   }
+  return parts;
 }
 
 template <class T>
-Canonical make_canonical(DenseView<const T> W, DenseView<const T> H) {
+void check_factors(DenseView<const T> W, DenseView<const T> H) {
   check_extents("W", W.rows, W.cols);
   check_extents("H", H.rows, H.cols);
   if (W.cols != H.rows) {
@@ -70,19 +68,32 @@ Canonical make_canonical(DenseView<const T> W, DenseView<const T> H) {
   }
   check_entries("W", W);
   check_entries("H", H);
+}
+
+template <class T>
+Canonical make_canonical(DenseView<const T> W, DenseView<const T> H) {
+  check_factors(W, H);
   const std::vector<double> w_sums = column_sums(W);
   const std::vector<double> h_sums = column_sums(H.transposed());
-  const auto weight = [&](Index j) { return w_sums[j] * h_sums[j]; };
 
   Canonical form;
+  for (Index j = 0; j < W.cols; ++j) form.weights.push_back(w_sums[j] * h_sums[j]);
   form.order.resize(W.cols);
   std::iota(form.order.begin(), form.order.end(), 0);
   std::stable_sort(form.order.begin(), form.order.end(),
-                   [&](Index a, Index b) { return weight(a) > weight(b); });
-  for (const Index j : form.order) form.weights.push_back(weight(j));
-  describe_side(W, w_sums, form, form.row_profiles, form.row_proportions);
-  describe_side(H.transposed(), h_sums, form, form.column_profiles, form.column_proportions);
+                   [&](Index a, Index b) { return form.weights[a] > form.weights[b]; });
+  form.row_profiles = profiles_of(W, w_sums, form.weights);
+  form.column_profiles = profiles_of(H.transposed(), h_sums, form.weights);
+  form.row_proportions = proportions_of(W, h_sums);
+  form.column_proportions = proportions_of(H.transposed(), w_sums);
   return form;
+}
+
+template <class T>
+DenseMatrix<double> make_proportions(DenseView<const T> W, DenseView<const T> H) {
+  if (W.rows == 0) return {0, H.rows};  // a process may have no rows
+  check_factors(W, H);
+  return proportions_of(W, column_sums(H.transposed()));
 }
 
 }  // namespace
@@ -93,6 +104,14 @@ Canonical canonical(DenseView<const float> W, DenseView<const float> H) {
 
 Canonical canonical(DenseView<const double> W, DenseView<const double> H) {
   return make_canonical(W, H);
+}
+
+DenseMatrix<double> proportions(DenseView<const float> W, DenseView<const float> H) {
+  return make_proportions(W, H);
+}
+
+DenseMatrix<double> proportions(DenseView<const double> W, DenseView<const double> H) {
+  return make_proportions(W, H);
 }
 
 std::vector<Index> top_entries(const DenseMatrix<double>& profiles, Index component, Index count) {

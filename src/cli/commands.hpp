@@ -1,15 +1,13 @@
 // The subcommands, and the arguments that main.cpp parses for them.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
+#include <cunmf/matching.hpp>
 #include <cunmf/options.hpp>
+#include <cunmf/read.hpp>
 #include <cunmf/survey.hpp>
-
-#include "io/read.hpp"
-#include "io/terms.hpp"
 
 namespace cunmf::cli {
 
@@ -23,17 +21,14 @@ struct Arguments {
   std::string result;  ///< a folder to read
   std::string output;
 
-  io::ReadOptions reading;
-  std::string row_labels;
-  std::string column_labels;
-  io::Documents documents = io::Documents::rows;
+  ReadOptions reading;
+  Documents documents = Documents::rows;
   Precision precision = Precision::automatic;
   bool tfidf = false;
-  bool absent_as_zero = false;
+  Absent absent = Absent::error;
 
   Options options;
-  std::optional<Missing> missing;  ///< unset: refuse NaN, or in a transform do as the fit did
-  std::optional<Index> restarts;   ///< unset: as many as the command needs
+  bool missing_is_given = false;  ///< if not, a transform does as the fit did
   Index k = 0;
   std::string init_w;
   std::string init_h;
@@ -51,6 +46,9 @@ struct Arguments {
 
 inline constexpr Index consensus_restarts = 20;
 inline constexpr Index survey_restarts = 3;
+
+/// A setting as a flag.
+std::string spell_as_flag(const Setting& setting);
 
 void run_fit(const Arguments& arguments, Processes& processes);
 void run_transform(const Arguments& arguments, Processes& processes);

@@ -69,7 +69,7 @@ void handle_signals() {
   std::signal(SIGXFSZ, SIG_IGN);  // a file size limit is then an error like a full disk
 }
 
-void write_out(const std::function<void(const io::Cancelled&)>& write) {
+void write_out(const std::function<void(const Cancelled&)>& write) {
   std::exception_ptr failure;
   writing = true;
   try {

@@ -5,9 +5,8 @@
 #include <functional>
 #include <string_view>
 
+#include <cunmf/io.hpp>
 #include <cunmf/options.hpp>
-
-#include "io/output.hpp"
 
 namespace cunmf::cli {
 
@@ -19,7 +18,7 @@ void silence_notes();
 void handle_signals();
 
 /// Runs a write that Ctrl-C cancels instead, so that it can tidy up before the program ends.
-void write_out(const std::function<void(const io::Cancelled&)>& write);
+void write_out(const std::function<void(const Cancelled&)>& write);
 
 /// Draws the progress of calls that use `options` until it is destroyed, on a terminal only.
 class ProgressBar {

@@ -1,9 +1,11 @@
 // The flags of the cunmf command, and its exit codes.
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <cstdio>
 #include <limits>
 #include <new>
+#include <type_traits>
 
 #include <fmt/core.h>
 #include <CLI/CLI.hpp>
@@ -13,6 +15,7 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/processes.hpp"
+#include "core/option_table.hpp"
 #include "io/names.hpp"
 #include "io/text.hpp"
 
@@ -60,10 +63,12 @@ CLI::Option* add_count(CLI::App& app, const std::string& flag, Target& target, s
   return app.add_option_function<std::string>(flag, parse, help)->type_name("N");
 }
 
-CLI::Option* add_path(CLI::App& app, const std::string& flag, std::string& target, const char* kind,
+template <class Path>
+CLI::Option* add_path(CLI::App& app, const std::string& flag, Path& target, const char* kind,
                       const std::string& help) {
   const auto not_empty = [](const std::string& path) { return path.empty() ? "is empty" : ""; };
-  return app.add_option(flag, target, help)->type_name(kind)->check(not_empty);
+  const auto set = [&target](const std::string& path) { target = path; };
+  return app.add_option_function<std::string>(flag, set, help)->type_name(kind)->check(not_empty);
 }
 
 double parse_loss(const std::string& text) {
@@ -72,6 +77,37 @@ double parse_loss(const std::string& text) {
   if (text == "is") return itakura_saito;
   if (const auto beta = io::to_number(text); beta && std::isfinite(*beta)) return *beta;
   throw CLI::ValidationError("--loss", text + " is not frobenius, kl, is or a number");
+}
+
+template <class Value>
+void add_field(CLI::App& app, const OptionField& field, Value& target) {
+  std::string help = field.help;
+  if constexpr (std::is_enum_v<Value>) {
+    add_choice(app, field.flag, target, io::names_of(target), help);
+  } else if constexpr (std::is_same_v<Value, bool>) {
+    app.add_flag(field.flag, target, help);
+  } else {
+    if (field.role == Role::method) help += fmt::format(" (default {})", target);
+    if constexpr (std::is_integral_v<Value>) {
+      add_count(app, field.flag, target, std::max<Index>(field.least, 0), help,
+                std::is_signed_v<Value> ? field.most : UINT64_MAX);
+    } else if (field.name == std::string_view("beta")) {
+      const auto set = [&target](const std::string& text) { target = parse_loss(text); };
+      app.add_option_function<std::string>(field.flag, set, help)
+          ->type_name("frobenius|kl|is|BETA");
+    } else {
+      app.add_option(field.flag, target, help);
+    }
+  }
+}
+
+// The options in the table that have this role. That of missing entries is listed with the input.
+void add_fields(CLI::App& app, Options& options, Role role) {
+  for_each_option([&](const OptionField& field, auto member) {
+    if (field.role == role && app.get_option_no_throw(field.flag) == nullptr) {
+      add_field(app, field, options.*member);
+    }
+  });
 }
 
 // Items such as 5, 2..20 and 10..100:10.
@@ -99,10 +135,12 @@ void add_input(CLI::App& app, Arguments& to) {
   add_path(app, "INPUT", to.input, "", "Matrix Market, 10x folder, docword, .npy, .npz, CSV or TSV")
       ->required();
   app.option_defaults()->group("Input");
-  add_path(app, "--row-labels", to.row_labels, "FILE", "Names of the rows, one a line");
-  add_path(app, "--column-labels", to.column_labels, "FILE", "Names of the columns, one a line");
-  add_choice(app, "--missing", to.missing, io::names_of(Missing{}),
-             "Refuse NaN and empty cells, leave them out, or leave out unstored entries too");
+  add_path(app, "--row-labels", to.reading.row_labels, "FILE", "Names of the rows, one a line");
+  add_path(app, "--column-labels", to.reading.column_labels, "FILE",
+           "Names of the columns, one a line");
+  for (const OptionField& field : option_table) {
+    if (field.name == std::string_view("missing")) add_field(app, field, to.options.missing);
+  }
   app.option_defaults()->group("CSV and TSV (worked out from the file unless given)");
   const Choices<bool> yes_or_no = {{"yes", true}, {"no", false}};
   add_choice(app, "--header", to.reading.header, yes_or_no, "The first row names the columns");
@@ -118,47 +156,27 @@ void add_input(CLI::App& app, Arguments& to) {
 }
 
 void add_running(CLI::App& app, Arguments& to) {
-  Options& options = to.options;
   app.option_defaults()->group("Running");
-  add_choice(app, "--solver", options.solver, io::names_of(Solver{}),
-             "The best answer soonest, multiplicative updates, or HALS");
-  add_count(app, "--max-iter", options.max_iterations, 0,
-            fmt::format("The most iterations (default {})", options.max_iterations));
-  app.add_option(
-      "--tol", options.tolerance,
-      fmt::format("When to stop; 0 runs exactly --max-iter (default {})", options.tolerance));
-  add_choice(app, "--device", options.device, io::names_of(Device{}),
-             "auto takes a GPU where there is one");
-  add_count(app, "--gpu", options.gpu, 0, "Which GPU");
-  add_count(app, "--threads", options.threads, 0, "CPU threads (default: all)", 4096);
-  app.add_flag("--tf32", options.allow_tf32, "Let cuBLAS round float32 operands to TF32");
+  add_fields(app, to.options, Role::method);
+  add_fields(app, to.options, Role::resources);
   app.add_flag("-q,--quiet", to.quiet, "No progress bar or summary");
 }
 
 void add_model(CLI::App& app, Arguments& to, const std::string& restarts_help) {
-  Options& options = to.options;
   app.option_defaults()->group("Input");
-  add_choice(app, "--documents", to.documents, io::names_of(io::Documents{}),
+  add_choice(app, "--documents", to.documents, io::names_of(Documents{}),
              "Where the documents or samples are (default rows)");
   app.add_flag("--tfidf", to.tfidf, "Weigh counts by tf-idf");
   add_choice(app, "--precision", to.precision,
              Choices<Precision>{{"f32", Precision::f32}, {"f64", Precision::f64}},
              "Default f32, unless the values or the device need f64");
   app.option_defaults()->group("Model");
-  app.add_option_function<std::string>(
-         "--loss", [&](const std::string& text) { options.beta = parse_loss(text); },
-         "Default frobenius; Kullback-Leibler suits counts, Itakura-Saito spectra")
-      ->type_name("frobenius|kl|is|BETA");
-  app.add_option("--alpha-w", options.alpha_w, "Penalty on W, scaled as scikit-learn's");
-  app.add_option("--alpha-h", options.alpha_h, "Penalty on H");
-  app.add_option("--l1-ratio", options.l1_ratio, "The penalties' mix, from 0 (L2) to 1 (L1)");
-  add_count(app, "--restarts", to.restarts, 1, restarts_help);
-  add_count(app, "--seed", options.seed, 0, "Of random starts (default 0)",
-            std::numeric_limits<std::uint64_t>::max());
+  add_fields(app, to.options, Role::objective);
+  add_fields(app, to.options, Role::draws);
+  app.get_option("--restarts")->description(restarts_help);
 }
 
 void add_fit(CLI::App& root, Arguments& to, Processes& processes) {
-  Options& options = to.options;
   CLI::App& app = *root.add_subcommand("fit", "Factorize a matrix: V ≈ W · H");
   add_count(app, "-k", to.k, 1, "The number of components, or topics", max_rank)->required();
   add_path(app, "-o,--output", to.output, "DIR", "The folder for the result")->required();
@@ -172,27 +190,25 @@ void add_fit(CLI::App& root, Arguments& to, Processes& processes) {
                  fmt::format("Drop components so far from their neighbours (default {})",
                              to.outlier_threshold))
       ->needs(consensus);
-  auto* init = add_choice(app, "--init", options.init, io::names_of(Init{}), "How to start");
-  auto* init_h = add_path(app, "--init-h", to.init_h, "FILE", "The starting H")
-                     ->excludes(init)
+  add_fields(app, to.options, Role::fit);
+  auto* init_h = add_path(app, "--init-h", to.init_h, "FILE", "The starting H, matched by name")
+                     ->excludes("--init")
                      ->excludes(consensus);
   add_path(app, "--init-w", to.init_w, "FILE", "The starting W")->needs(init_h);
-  add_count(app, "--fixed-components", options.fixed_components, 0,
-            "Hold the first rows of --init-h as given")
-      ->needs(init_h);
-  app.add_flag("--svd-error", options.svd_error, "Also report the rank-k SVD's error");
-  app.option_defaults()->group("Multiplicative updates (each implies --solver mu)");
-  auto* epsilon = app.add_option("--epsilon", options.epsilon, "Add this to every denominator");
-  app.add_flag("--strict", options.strict, "Refuse a zero denominator")->excludes(epsilon);
-  add_path(app, "--trace", to.trace, "FILE", "Write every half step of the reference as JSON")
+  app.get_option("--fixed-components")->needs(init_h);
+  app.get_option("--strict")->excludes("--epsilon");
+  add_path(app, "--trace", to.trace, "FILE",
+           "Write every half step as JSON; implies --device reference --solver mu")
       ->excludes(consensus);
   add_running(app, to);
-  add_choice(app, "--order", options.order, io::names_of(Order{}), "Which factor changes first");
   app.footer(R"(Examples:
   cunmf fit counts.mtx.gz -k 20 --tfidf --column-labels terms.txt -o news
   cunmf fit filtered_feature_bc_matrix -k 10 --loss kl --consensus -o cells
   cunmf fit ratings.csv -k 5 --missing ignore -o tastes)");
-  app.callback([&] { run_fit(to, processes); });
+  app.callback([&] {
+    if (to.consensus && app.count("--restarts") == 0) to.options.restarts = consensus_restarts;
+    run_fit(to, processes);
+  });
 }
 
 void add_result(CLI::App& app, Arguments& to) {
@@ -204,14 +220,24 @@ void add_transform(CLI::App& root, Arguments& to, Processes& processes) {
   add_result(app, to);
   add_path(app, "-o,--output", to.output, "DIR2", "The folder for the result")->required();
   add_input(app, to);
-  app.add_flag("--absent-as-zero", to.absent_as_zero, "Count terms that the input lacks as zeros")
-      ->group("Input");
+  app.option_defaults()->group(
+      "Terms of the fit that the input lacks (refused unless one is given)");
+  auto* shared = app.add_flag_callback(
+      "--shared-only", [&] { to.absent = Absent::shared; },
+      "Solve on the shared terms alone, as suits genes that were not measured");
+  app.add_flag_callback(
+         "--absent-as-zero", [&] { to.absent = Absent::zero; },
+         "Count them as zeros, as suits words that did not occur")
+      ->excludes(shared);
   add_running(app, to);
   app.footer(R"(Terms are matched by name. The loss, penalties and tf-idf weights are the fit's.
 
 Example:
   cunmf transform news today.mtx --column-labels today.txt --absent-as-zero -o today)");
-  app.callback([&] { run_transform(to, processes); });
+  app.callback([&] {
+    to.missing_is_given = app.count("--missing") > 0;
+    run_transform(to, processes);
+  });
 }
 
 void add_rank(CLI::App& root, Arguments& to, Processes& processes) {
@@ -232,7 +258,10 @@ void add_rank(CLI::App& root, Arguments& to, Processes& processes) {
   add_model(app, to, fmt::format("Fits at each rank (default {})", survey_restarts));
   add_running(app, to);
   app.footer("Example:\n  cunmf rank docword.kos.txt.gz -k 5..40:5");
-  app.callback([&] { run_rank(to, processes); });
+  app.callback([&] {
+    if (app.count("--restarts") == 0) to.options.restarts = survey_restarts;
+    run_rank(to, processes);
+  });
 }
 
 void add_viewers(CLI::App& root, Arguments& to) {
@@ -290,11 +319,26 @@ Exit codes: 1 for bad data, 2 for bad usage, 3 for a failure of disk, memory or 
     std::fputs(app.help().c_str(), stderr);
     return usage_error;
   }
-  if (std::fflush(stdout) != 0) throw io::WriteError("cannot write to standard output");
+  if (std::fflush(stdout) != 0) throw WriteError("cannot write to standard output");
   return success;
 }
 
 }  // namespace
+
+std::string spell_as_flag(const Setting& setting) {
+  const auto& [field, value] = setting;
+  if (field == "allow_missing") return "--missing ignore";
+  if (field == "absent") return value == "Absent::zero" ? "--absent-as-zero" : "--shared-only";
+  std::string flag = fmt::format("--{}", field);
+  std::replace(flag.begin(), flag.end(), '_', '-');
+  const Choices<const char*> words = {
+      {"true", "yes"}, {"false", "no"}, {"'.'", "point"}, {"','", "comma"}};
+  for (const auto& [in_cpp, word] : words) {
+    if (value == in_cpp) return fmt::format("{} {}", flag, word);
+  }
+  return value.empty() ? flag : fmt::format("{} {}", flag, value);
+}
+
 }  // namespace cunmf::cli
 
 int main(int argc, char** argv) {

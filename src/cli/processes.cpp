@@ -14,6 +14,7 @@
 #include <cunmf/system.hpp>
 
 #include "cli/console.hpp"
+#include "core/dense_views.hpp"
 #include "core/process_group.hpp"
 #include "io/assemble.hpp"
 #include "io/text.hpp"
@@ -90,7 +91,7 @@ bool Processes::is_first() const {
   return processes_->index() == 0;
 }
 
-io::Share Processes::share(bool by_columns) const {
+Share Processes::share(bool by_columns) const {
   return {processes_->index(), processes_->size(), by_columns};
 }
 
@@ -135,6 +136,19 @@ void Processes::gather(DenseMatrix<T>& rows) {
   }
 }
 
+template <class T>
+void Processes::gather_columns(DenseMatrix<T>& columns) {
+  if (!world_) return;
+  const auto transpose = [&] {
+    DenseMatrix<T> turned(columns.cols, columns.rows);
+    copy_on_host(turned.view(), columns.view().transposed());
+    columns = std::move(turned);
+  };
+  transpose();
+  gather(columns);
+  transpose();
+}
+
 void Processes::fail(const std::function<void()>& tell, int exit_code) {
   constexpr double patience_seconds = 5;
   // Once one process has left with an error, the launcher signals the rest. That is no
@@ -147,5 +161,7 @@ void Processes::fail(const std::function<void()>& tell, int exit_code) {
 
 template void Processes::gather(DenseMatrix<float>&);
 template void Processes::gather(DenseMatrix<double>&);
+template void Processes::gather_columns(DenseMatrix<float>&);
+template void Processes::gather_columns(DenseMatrix<double>&);
 
 }  // namespace cunmf::cli

@@ -7,9 +7,9 @@
 #include <string_view>
 
 #include <cunmf/options.hpp>
+#include <cunmf/read.hpp>
 
 #include "cli/world.hpp"
-#include "io/read.hpp"
 
 namespace cunmf {
 class ProcessGroup;
@@ -29,18 +29,20 @@ class Processes {
   void join();
 
   [[nodiscard]] bool is_first() const;
-  [[nodiscard]] io::Share share(bool by_columns) const;
+  [[nodiscard]] Share share(bool by_columns) const;
   /// Sets the communicator, and this process's share of its node's cores and GPUs.
   void place(Options& options) const;
 
   /// If `work` throws in one process, all throw its error. A call of the library does the same by
-  /// itself, and stays outside. The three calls that follow belong inside.
+  /// itself, and stays outside. The calls that follow belong inside.
   void together(const std::function<void()>& work);
   void sum(std::span<double> values);
   void require_same(std::string_view what, std::span<const double> values);
   /// Every process's rows in the first, and none in the others.
   template <class T>
   void gather(DenseMatrix<T>& rows);
+  template <class T>
+  void gather_columns(DenseMatrix<T>& columns);
 
   /// Calls `tell` in the first process if all are failing. One that fails alone calls it itself,
   /// and ends the others.

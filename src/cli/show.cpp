@@ -11,6 +11,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "io/output.hpp"
 #include "io/records.hpp"
 #include "io/result_folder.hpp"
 #include "io/text.hpp"
@@ -20,7 +21,7 @@ namespace {
 
 struct Axis {
   const char* name;
-  const io::Labels* labels;
+  const Labels* labels;
 
   [[nodiscard]] std::string label(Index position) const {
     return labels->empty() ? fmt::format("{} {}", name, position + 1) : (*labels)[position];
@@ -31,16 +32,16 @@ struct Axis {
 struct Topics {
   Axis documents;
   Axis terms;
-  std::vector<Index> order;
+  std::vector<Index> order;  ///< heaviest first
   std::vector<double> shares;
   DenseMatrix<double> profiles;     ///< k × terms
   DenseMatrix<double> proportions;  ///< documents × k
 
   template <class T>
-  explicit Topics(const io::Saved<T>& saved)
-      : documents{"row", &saved.row_labels}, terms{"column", &saved.column_labels} {
-    Canonical form = canonical(saved.result.W.view(), saved.result.H.view());
-    const bool by_rows = saved.documents == io::Documents::rows;
+  explicit Topics(const Model<T>& model)
+      : documents{"row", &model.row_labels}, terms{"column", &model.column_labels} {
+    Canonical form = canonical(model.W.view(), model.H.view());
+    const bool by_rows = model.documents == Documents::rows;
     if (!by_rows) std::swap(documents, terms);
     order = std::move(form.order);
     profiles = std::move(by_rows ? form.column_profiles : form.row_profiles);
@@ -48,51 +49,47 @@ struct Topics {
     const double total = std::accumulate(form.weights.begin(), form.weights.end(), 0.0);
     for (const double weight : form.weights) shares.push_back(total > 0 ? weight / total : 0);
   }
-
-  /// For each topic, its place in the canonical form.
-  [[nodiscard]] std::vector<Index> ranks() const {
-    std::vector<Index> rank(order.size());
-    for (Index i = 0; i < std::ssize(order); ++i) rank[order[i]] = i;
-    return rank;
-  }
 };
 
+// Empty unless it was given one.
+std::string name_of(const Description& model, Index topic) {
+  return model.component_labels.empty() ? "" : model.component_labels[topic];
+}
+
 // A row for each position on the axis, and a column for each topic.
-template <class Value>
-std::string csv_table(const Axis& axis, Index rows, Index k, const Value& value) {
+template <class T, class Value>
+std::string csv_table(const Model<T>& model, const Axis& axis, DenseView<const Value> values) {
   std::string text = axis.name;
   const auto out = std::back_inserter(text);
-  for (Index topic = 0; topic < k; ++topic) fmt::format_to(out, ",topic {}", topic + 1);
-  for (Index row = 0; row < rows; ++row) {
+  for (Index topic = 0; topic < values.cols; ++topic) {
+    const std::string name = name_of(model, topic);
+    text += name.empty() ? fmt::format(",topic {}", topic + 1)
+                         : fmt::format(",{}", io::label_cell(name));
+  }
+  for (Index row = 0; row < values.rows; ++row) {
     fmt::format_to(out, "\n{}", io::label_cell(axis.label(row)));
-    for (Index topic = 0; topic < k; ++topic) fmt::format_to(out, ",{}", value(row, topic));
+    for (Index topic = 0; topic < values.cols; ++topic) {
+      fmt::format_to(out, ",{}", static_cast<T>(values(row, topic)));
+    }
   }
   return text + '\n';
 }
 
 template <class T>
-std::string csv_of(const io::Saved<T>& saved, Table table) {
-  const auto& W = saved.result.W;
-  const auto& H = saved.result.H;
-  const Index k = H.rows;
-  if (table == Table::W) return csv_table({"row", &saved.row_labels}, W.rows, k, W.view());
+std::string csv_of(const Model<T>& model, Table table) {
+  if (table == Table::W) return csv_table(model, {"row", &model.row_labels}, model.W.view());
   if (table == Table::H) {
-    return csv_table({"column", &saved.column_labels}, H.cols, k, H.view().transposed());
+    return csv_table(model, {"column", &model.column_labels}, model.H.view().transposed());
   }
-  const Topics topics(saved);
-  const auto by_topic = [rank = topics.ranks()](DenseView<const double> ranked) {
-    return [=](Index row, Index topic) { return static_cast<T>(ranked(row, rank[topic])); };
-  };
+  const Topics topics(model);
   if (table == Table::proportions) {
-    return csv_table(topics.documents, topics.proportions.rows, k,
-                     by_topic(topics.proportions.view()));
+    return csv_table(model, topics.documents, topics.proportions.view());
   }
   if (table == Table::components) {
-    return csv_table(topics.terms, topics.profiles.cols, k,
-                     by_topic(topics.profiles.view().transposed()));
+    return csv_table(model, topics.terms, topics.profiles.view().transposed());
   }
-  const io::Labels name = {"share"};
-  return csv_table({"weight", &name}, 1, k, by_topic(dense(topics.shares.data(), 1, k)));
+  const Labels name = {"share"};
+  return csv_table(model, {"weight", &name}, dense(topics.shares.data(), 1, model.H.rows));
 }
 
 std::string figure(double value) {
@@ -102,34 +99,34 @@ std::string figure(double value) {
 }  // namespace
 
 void run_topics(const Arguments& arguments) {
-  const auto print = [&](const auto& saved) {
-    const Topics topics(saved);
+  const auto print = [&](const auto& model) {
+    const Topics topics(model);
     const Index k = std::ssize(topics.order);
-    for (Index rank = 0; rank < k; ++rank) {
-      const Index topic = topics.order[rank];
+    for (const Index topic : topics.order) {
       fmt::print("topic {:<{}} {:5.1f}%", topic + 1, std::to_string(k).size(),
-                 100 * topics.shares[rank]);
-      if (!saved.stability.empty()) fmt::print("  stability {:.2f}", saved.stability[topic]);
-      if (topics.shares[rank] == 0) fmt::print("  (dead: it adds nothing)");
+                 100 * topics.shares[topic]);
+      if (const std::string name = name_of(model, topic); !name.empty())
+        fmt::print("  [{}]", printable(name));
+      if (!model.stability.empty()) fmt::print("  stability {:.2f}", model.stability[topic]);
+      if (topics.shares[topic] == 0) fmt::print("  (dead: it adds nothing)");
       const char* separator = "  ";
-      for (const Index term : top_entries(topics.profiles, rank, arguments.top)) {
-        fmt::print("{}{}", std::exchange(separator, ", "), io::printable(topics.terms.label(term)));
+      for (const Index term : top_entries(topics.profiles, topic, arguments.top)) {
+        fmt::print("{}{}", std::exchange(separator, ", "), printable(topics.terms.label(term)));
       }
       fmt::print("\n");
     }
   };
-  std::visit(print, io::load(arguments.result));
+  std::visit(print, load(arguments.result));
 }
 
 void run_export(const Arguments& arguments) {
-  const std::string text =
-      std::visit([&](const auto& saved) { return csv_of(saved, arguments.table); },
-                 io::load(arguments.result));
+  const std::string text = std::visit(
+      [&](const auto& model) { return csv_of(model, arguments.table); }, load(arguments.result));
   if (arguments.output.empty()) return fmt::print("{}", text);
   if (io::is_result_file(arguments.output)) {
     throw InvalidOption(arguments.output + " is part of a result; choose another file for -o");
   }
-  write_out([&](const io::Cancelled&) { io::replace_file(arguments.output, text); });
+  write_out([&](const Cancelled&) { io::replace_file(arguments.output, text); });
 }
 
 void run_info() {

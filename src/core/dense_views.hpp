@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include <cunmf/matrix.hpp>
 
 namespace cunmf {
@@ -26,6 +28,15 @@ void copy_on_host(DenseView<To> to, DenseView<From> from) {
   for (Index row = 0; row < to.rows; ++row) {
     for (Index col = 0; col < to.cols; ++col) to(row, col) = static_cast<To>(from(row, col));
   }
+}
+
+template <class T>
+std::vector<double> column_sums(DenseView<T> tall) {
+  std::vector<double> sums(tall.cols);
+  for (Index row = 0; row < tall.rows; ++row) {
+    for (Index j = 0; j < tall.cols; ++j) sums[j] += tall(row, j);
+  }
+  return sums;
 }
 
 }  // namespace cunmf

@@ -4,16 +4,17 @@
 #include <array>
 #include <new>
 #include <string>
+#include <type_traits>
 
 #include <fmt/core.h>
 
-#include <cunmf/error.hpp>
+#include "core/option_table.hpp"
 
 namespace cunmf {
 namespace {
 
 // An error as numbers, since a communicator only adds: its kind, two sizes, then its text.
-enum Failure { other, option, input, device, device_memory };
+enum Failure { other, option, input, device, device_memory, caller };
 constexpr std::size_t text_offset = 3;
 constexpr std::size_t failure_length = 1024;
 
@@ -30,6 +31,9 @@ std::vector<double> encode(const std::exception_ptr& failure) {
     put(device_memory, "");
     numbers[1] = static_cast<double>(error.bytes_needed);
     numbers[2] = static_cast<double>(error.bytes_free);
+  } catch (const CallerError& error) {
+    put(caller, error.what());
+    numbers[1] = error.kind;
   } catch (const DeviceError& error) {
     put(device, error.what());
   } catch (const InvalidInput& error) {
@@ -58,6 +62,8 @@ std::exception_ptr decode(const std::vector<double>& numbers, std::string text) 
     case device_memory:
       return std::make_exception_ptr(OutOfDeviceMemory(static_cast<std::size_t>(numbers[1]),
                                                        static_cast<std::size_t>(numbers[2])));
+    case caller:
+      return std::make_exception_ptr(CallerError(text, static_cast<int>(numbers[1])));
     default:
       return std::make_exception_ptr(Error(text));
   }
@@ -129,6 +135,20 @@ void ProcessGroup::require_same(std::string_view what, std::span<const double> v
     if (all[i] == all[i % values.size()]) continue;
     throw InvalidInput(fmt::format("processes 0 and {} differ in {}", i / values.size(), what));
   }
+}
+
+void ProcessGroup::require_same_options(const Options& options) {
+  if (!are_several()) return;
+  std::vector<double> numbers;
+  for_each_option([&]<class Value>(const OptionField& field, Value Options::* member) {
+    if (field.role == Role::resources) return;
+    numbers.push_back(static_cast<double>(options.*member));
+    // A double does not hold all of a seed's bits.
+    if constexpr (std::is_same_v<Value, std::uint64_t>) {
+      numbers.push_back(static_cast<std::uint32_t>(options.*member));
+    }
+  });
+  require_same("their options", numbers);
 }
 
 ValueSummary ProcessGroup::merge(ValueSummary own, Index first_position) {

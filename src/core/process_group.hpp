@@ -7,10 +7,17 @@
 #include <vector>
 
 #include <cunmf/communicator.hpp>
+#include <cunmf/error.hpp>
 
 #include "core/executor.hpp"
 
 namespace cunmf {
+
+// An error of the program that calls the library, whose kind means something only to that program.
+struct CallerError : Error {
+  CallerError(const std::string& message, int callers_kind) : Error(message), kind(callers_kind) {}
+  int kind;
+};
 
 // The processes of one call. With no communicator there is one, and all of this does nothing.
 //
@@ -36,6 +43,8 @@ class ProcessGroup {
   // Each process's values in turn.
   std::vector<double> gather(std::span<const double> own);
   void require_same(std::string_view what, std::span<const double> values);
+  // All but those that say where to run.
+  void require_same_options(const Options& options);
   // `first_position` is added to this process's positions.
   ValueSummary merge(ValueSummary own, Index first_position = 0);
 

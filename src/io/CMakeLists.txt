@@ -17,7 +17,8 @@ endif()
 
 add_library(cunmf_io STATIC
   assemble.cpp checks.cpp matrix_market.cpp npy.cpp npz.cpp output.cpp read.cpp records.cpp
-  result_folder.cpp slice.cpp source.cpp table.cpp table_layout.cpp terms.cpp text.cpp)
+  result_folder.cpp slice.cpp source.cpp table.cpp table_layout.cpp text.cpp
+  ../core/excerpt.cpp)  # the library does not export it
 target_include_directories(cunmf_io SYSTEM PRIVATE ${libcsv_INCLUDE_DIR})
 target_link_libraries(cunmf_io PUBLIC cunmf_settings PRIVATE
   fmt::fmt FastFloat::fast_float nlohmann_json::nlohmann_json ZLIB::ZLIB libzip::zip
@@ -25,4 +26,15 @@ target_link_libraries(cunmf_io PUBLIC cunmf_settings PRIVATE
 if(BZIP2_FOUND)
   target_compile_definitions(cunmf_io PUBLIC CUNMF_HAVE_BZIP2)
   target_link_libraries(cunmf_io PRIVATE BZip2::BZip2)
+endif()
+
+# The command, Python and the tests link the above, for its private parts. Users get this, which
+# keeps the readers' dependencies to itself.
+if(CUNMF_IO)
+  add_library(cunmf_io_shared SHARED $<TARGET_OBJECTS:cunmf_io>)
+  add_library(cunmf::io ALIAS cunmf_io_shared)
+  target_link_libraries(cunmf_io_shared PUBLIC cunmf PRIVATE cunmf_io)
+  get_target_property(soversion cunmf SOVERSION)
+  set_target_properties(cunmf_io_shared PROPERTIES OUTPUT_NAME cunmf_io EXPORT_NAME io
+    VERSION ${PROJECT_VERSION} SOVERSION ${soversion} INSTALL_RPATH $ORIGIN)
 endif()

@@ -48,7 +48,10 @@ void ValueCheck::finish(const std::string& name,
   if (const auto& [count, value, place] = refused_; count > 0) {
     std::string problem = fmt::format("{} is negative, and NMF needs values of 0 or more", value);
     if (std::isinf(value)) problem = "the value is infinite, or too large for float64";
-    if (std::isnan(value)) problem = "the value is NaN; --missing ignore leaves such entries out";
+    if (std::isnan(value)) {
+      problem = fmt::format("the value is NaN; {} leaves such entries out",
+                            spell_({"allow_missing", "true"}));
+    }
     throw InvalidInput(fmt::format("{}, {}: {} ({} {} negative, NaN or infinite)", name,
                                    describe(place), problem, count,
                                    count == 1 ? "entry is" : "entries are"));

@@ -8,7 +8,8 @@
 #include <optional>
 #include <string>
 
-#include "io/read.hpp"
+#include <cunmf/read.hpp>
+
 #include "io/source.hpp"
 
 namespace cunmf::io {
@@ -30,7 +31,8 @@ std::string describe_cell(Index row, Index col);
 /// Narrows values to the working precision, and counts those that must be refused.
 class ValueCheck {
  public:
-  explicit ValueCheck(const ReadOptions& options) : allow_missing_(options.allow_missing) {}
+  explicit ValueCheck(const ReadOptions& options)
+      : allow_missing_(options.allow_missing), spell_(options.spell) {}
 
   template <class T>
   T narrow(double value, Place place) {
@@ -67,6 +69,7 @@ class ValueCheck {
   };
 
   bool allow_missing_;
+  Spelling spell_;
   Findings refused_;
   Findings out_of_range_;
 };

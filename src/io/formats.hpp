@@ -6,7 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "io/read.hpp"
+#include <cunmf/read.hpp>
+
 #include "io/source.hpp"
 
 namespace cunmf::io {
@@ -35,6 +36,8 @@ Dataset<T> read_npz(const Archive& archive, const ReadOptions& options);
 template <class T>
 Dataset<T> read_table(Source& source, const ReadOptions& options);
 
+/// Reads exactly `count` labels, one a line. `axis` is "rows" or "columns", for the message.
+Labels read_labels(const std::filesystem::path& path, Index count, const char* axis);
 Labels read_label_lines(Source& source, Index count, const char* axis);
 
 /// Turns the lines of a 10x features file into gene names. Returns a note, which may be empty.

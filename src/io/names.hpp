@@ -1,4 +1,4 @@
-// What the options are called on the command line and in fit.json.
+// What the options are called on the command line, in Python and in fit.json.
 #pragma once
 
 #include <array>
@@ -6,10 +6,9 @@
 #include <string_view>
 #include <utility>
 
+#include <cunmf/dataset.hpp>
 #include <cunmf/options.hpp>
 #include <cunmf/result.hpp>
-
-#include "io/terms.hpp"
 
 namespace cunmf::io {
 

@@ -7,17 +7,9 @@
 #include <string_view>
 #include <vector>
 
-#include <cunmf/error.hpp>
+#include <cunmf/io.hpp>
 
 namespace cunmf::io {
-
-class WriteError : public Error {
- public:
-  using Error::Error;
-};
-
-/// Asked between blocks of a write; true abandons it.
-using Cancelled = std::function<bool()>;
 
 struct FileContent {
   std::string name;

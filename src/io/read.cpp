@@ -1,12 +1,12 @@
 // Choosing a reader by a file's content, and the formats that span several files.
-#include "io/read.hpp"
-
 #include <algorithm>
 #include <array>
 #include <map>
 #include <utility>
 
 #include <fmt/core.h>
+
+#include <cunmf/read.hpp>
 
 #include "io/formats.hpp"
 #include "io/slice.hpp"
@@ -183,14 +183,20 @@ std::string name_features(Labels& lines) {
   return note;
 }
 
+}  // namespace cunmf::io
+
 template <class T>
-Dataset<T> read(const fs::path& path, const ReadOptions& options) {
-  Dataset<T> data = read_by_content<T>(path, options);
-  if (options.share.processes > 1 && !data.slice) cut(data, options.share);
+cunmf::Dataset<T> cunmf::read(const std::filesystem::path& path, const ReadOptions& options) {
+  Dataset<T> data = io::read_by_content<T>(path, options);
+  if (options.share.processes > 1 && !data.slice) io::cut(data, options.share);
+  if (!options.row_labels.empty()) {
+    data.row_labels = io::read_labels(options.row_labels, data.all_rows(), "rows");
+  }
+  if (!options.column_labels.empty()) {
+    data.column_labels = io::read_labels(options.column_labels, data.all_cols(), "columns");
+  }
   return data;
 }
 
-template Dataset<float> read(const fs::path&, const ReadOptions&);
-template Dataset<double> read(const fs::path&, const ReadOptions&);
-
-}  // namespace cunmf::io
+template cunmf::Dataset<float> cunmf::read(const std::filesystem::path&, const ReadOptions&);
+template cunmf::Dataset<double> cunmf::read(const std::filesystem::path&, const ReadOptions&);

@@ -3,16 +3,22 @@
 #include <algorithm>
 #include <array>
 #include <limits>
+#include <tuple>
 #include <type_traits>
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include "core/option_table.hpp"
 #include "io/formats.hpp"
 #include "io/names.hpp"
 #include "io/npy.hpp"
+#include "io/output.hpp"
+#include "io/report_fields.hpp"
+#include "model/precision.hpp"
 
-namespace cunmf::io {
+namespace cunmf {
+namespace io {
 namespace {
 
 namespace fs = std::filesystem;
@@ -20,48 +26,6 @@ using Json = nlohmann::ordered_json;
 
 constexpr std::array<const char*, 5> result_files = {"W.npy", "H.npy", "fit.json", "labels.json",
                                                      "idf.npy"};
-
-// The two lists below serve both writing and reading.
-template <class ReportType, class Field>
-void report_fields(ReportType& report, Field field) {
-  field("loss", report.loss);
-  field("objective", report.objective);
-  field("relative_error", report.relative_error);
-  field("iterations", report.iterations);
-  field("stop_reason", report.stop_reason);
-  field("dead_components", report.dead_components);
-  field("device", report.device);
-  field("device_reason", report.device_reason);
-  field("seconds", report.seconds);
-  field("best_restart", report.best_restart);
-  field("restart_losses", report.restart_losses);
-  field("history", report.history);
-}
-
-template <class ContextType, class Field>
-void option_fields(ContextType& context, Field field) {
-  auto& options = context.options;
-  field("solver", options.solver);
-  field("beta", options.beta);
-  field("init", options.init);
-  field("order", options.order);
-  field("max_iterations", options.max_iterations);
-  field("tolerance", options.tolerance);
-  field("seed", options.seed);
-  field("restarts", options.restarts);
-  field("alpha_w", options.alpha_w);
-  field("alpha_h", options.alpha_h);
-  field("l1_ratio", options.l1_ratio);
-  field("epsilon", options.epsilon);
-  field("strict", options.strict);
-  field("missing", options.missing);
-  field("fixed_components", options.fixed_components);
-  field("svd_error", options.svd_error);
-  field("device", options.device);
-  field("threads", options.threads);
-  field("allow_tf32", options.allow_tf32);
-  field("documents", context.documents);
-}
 
 struct Put {
   Json& json;
@@ -170,70 +134,97 @@ DenseMatrix<T> load_matrix(const fs::path& path) {
   return std::get<DenseMatrix<T>>(read_npy<T>(source, {}).matrix);
 }
 
-std::string manifest_json(const Context& context, const Report& report, std::array<Index, 3> size,
+std::string manifest_json(const Description& model, const Report& report, std::array<Index, 3> size,
                           const char* precision, const std::vector<FileContent>& files) {
   Json json;
   const Put put{json};
   put("format", result_format);
   put("program", "cunmf");
-  put("command", context.command);
-  put("input", context.input);
+  put("command", model.command);
+  put("input", model.input);
   put("rows", size[0]);
   put("columns", size[1]);
   put("k", size[2]);
-  put("processes", report.processes);
   for (const FileContent& file : files) json["files"].push_back(file.name);
   Json& options = json["options"];
-  option_fields(context, Put{options});
+  for_each_option([&](const OptionField& field, auto member) {
+    Put{options}(field.name, model.options.*member);
+  });
+  Put{options}("documents", model.documents);
   options["precision"] = precision;
-  options["tfidf"] = !context.idf.empty();
+  options["tfidf"] = !model.idf.empty();
   if (report.svd_relative_error) put("svd_relative_error", *report.svd_relative_error);
-  if (!context.stability.empty()) {
-    put("stability", context.stability);
-    put("outlier_threshold", context.outlier_threshold);
+  if (!model.stability.empty()) {
+    put("stability", model.stability);
+    put("outlier_threshold", model.outlier_threshold);
   }
   report_fields(report, put);
   return dump(json);
 }
 
-void read_context(const fs::path& folder, const Json& manifest, Context& context, Report& report) {
+void read_description(const fs::path& folder, const Json& manifest, Description& model,
+                      Report& report) {
   const Get get{manifest};
-  get("command", context.command);
-  get("input", context.input);
-  get("processes", report.processes);
-  option_fields(context, Get{manifest.at("options")});
+  get("command", model.command);
+  get("input", model.input);
+  const Get option{manifest.at("options")};
+  for_each_option([&](const OptionField& field, auto member) {
+    // Where the fit ran does not bear on the model, so a folder need not say.
+    if (field.role == Role::resources && !option.json.contains(field.name)) return;
+    option(field.name, model.options.*member);
+  });
+  option("documents", model.documents);
   report_fields(report, get);
   if (manifest.contains("svd_relative_error")) {
     get("svd_relative_error", report.svd_relative_error.emplace());
   }
   if (manifest.contains("stability")) {
-    get("stability", context.stability);
-    get("outlier_threshold", context.outlier_threshold);
+    get("stability", model.stability);
+    get("outlier_threshold", model.outlier_threshold);
   }
-  if (lists(manifest, "idf.npy")) context.idf = load_matrix<double>(folder / "idf.npy").values;
+  if (lists(manifest, "idf.npy")) model.idf = load_matrix<double>(folder / "idf.npy").values;
   if (lists(manifest, "labels.json")) {
     const Json labels = read_json(folder / "labels.json");
-    Get{labels}("rows", context.row_labels);
-    Get{labels}("columns", context.column_labels);
+    Get{labels}("rows", model.row_labels);
+    Get{labels}("columns", model.column_labels);
+    if (labels.contains("components")) Get{labels}("components", model.component_labels);
   }
 }
 
 template <class T>
-Saved<T> load_as(const fs::path& folder, const Json& manifest) {
-  Saved<T> saved;
-  read_context(folder, manifest, saved, saved.result);
-  const auto& W = saved.result.W = load_matrix<T>(folder / "W.npy");
-  const auto& H = saved.result.H = load_matrix<T>(folder / "H.npy");
+bool sizes_agree(const Model<T>& model) {
   const auto fits = [](const auto& list, Index size) {
     return list.empty() || std::ssize(list) == size;
   };
-  if (manifest.at("rows") != W.rows || manifest.at("columns") != H.cols ||
-      manifest.at("k") != W.cols || W.cols != H.rows || !fits(saved.row_labels, W.rows) ||
-      !fits(saved.column_labels, H.cols) || !fits(saved.stability, H.rows) ||
-      !fits(saved.idf, saved.documents == Documents::rows ? H.cols : W.rows)) {
+  const auto& [W, H] = std::tie(model.W, model.H);
+  return !W.values.empty() && !H.values.empty() && std::ssize(W.values) == W.rows * W.cols &&
+         std::ssize(H.values) == H.rows * H.cols && W.cols == H.rows &&
+         fits(model.row_labels, W.rows) && fits(model.column_labels, H.cols) &&
+         fits(model.component_labels, H.rows) && fits(model.stability, H.rows) &&
+         fits(model.idf, model.documents == Documents::rows ? H.cols : W.rows);
+}
+
+template <class T>
+Model<T> load_as(const fs::path& folder, const Json& manifest) {
+  Model<T> model;
+  read_description(folder, manifest, model, model);
+  model.W = load_matrix<T>(folder / "W.npy");
+  model.H = load_matrix<T>(folder / "H.npy");
+  if (manifest.at("rows") != model.W.rows || manifest.at("columns") != model.H.cols ||
+      manifest.at("k") != model.W.cols || !sizes_agree(model)) {
     throw InvalidInput(folder.string() + " is damaged: the sizes of its files do not agree");
   }
-  return saved;
+  return model;
+}
+
+// Empty if there are no labels.
+std::string labels_json(const Description& model) {
+  if (model.row_labels.empty() && model.column_labels.empty() && model.component_labels.empty()) {
+    return "";
+  }
+  Json labels = {{"rows", model.row_labels}, {"columns", model.column_labels}};
+  if (!model.component_labels.empty()) labels["components"] = model.component_labels;
+  return dump(labels);
 }
 
 Json nested(const DenseMatrix<double>& matrix) {
@@ -263,38 +254,6 @@ bool is_result_file(const fs::path& path) {
          fs::exists(path.parent_path() / "fit.json", error);
 }
 
-template <class T>
-void save(const fs::path& folder, const Saved<T>& saved, const Cancelled& cancelled) {
-  const auto& W = saved.result.W;
-  const auto& H = saved.result.H;
-  const std::string w_header = npy_header(W.rows, W.cols, sizeof(T));
-  const std::string h_header = npy_header(H.rows, H.cols, sizeof(T));
-  const std::string idf_header = npy_header(1, std::ssize(saved.idf), sizeof(double));
-  const std::string labels = dump({{"rows", saved.row_labels}, {"columns", saved.column_labels}});
-  std::vector<FileContent> files = {{"W.npy", {w_header, bytes_of(W.values)}},
-                                    {"H.npy", {h_header, bytes_of(H.values)}}};
-  if (!saved.idf.empty()) files.push_back({"idf.npy", {idf_header, bytes_of(saved.idf)}});
-  if (!saved.row_labels.empty() || !saved.column_labels.empty()) {
-    files.push_back({"labels.json", {labels}});
-  }
-  files.push_back({"fit.json"});
-  const std::string manifest = manifest_json(saved, saved.result, {W.rows, H.cols, H.rows},
-                                             std::is_same_v<T, float> ? "f32" : "f64", files);
-  files.back().pieces = {manifest};
-  replace_files(folder, files, [&] { return replaceable_files(folder); }, cancelled);
-}
-
-AnySaved load(const fs::path& folder) {
-  const Json manifest = read_manifest(folder);
-  try {
-    if (manifest.at("options").at("precision") == "f32") return load_as<float>(folder, manifest);
-    return load_as<double>(folder, manifest);
-  } catch (const Json::exception& error) {
-    throw InvalidInput(
-        fmt::format("{} has a damaged fit.json or labels.json: {}", folder.string(), error.what()));
-  }
-}
-
 std::string trace_json(double initial_loss, const std::vector<TraceStep>& steps) {
   Json json = {{"initial_loss", initial_loss}, {"steps", Json::array()}};
   for (const TraceStep& step : steps) {
@@ -308,7 +267,54 @@ std::string trace_json(double initial_loss, const std::vector<TraceStep>& steps)
   return dump(json);
 }
 
-template void save(const fs::path&, const Saved<float>&, const Cancelled&);
-template void save(const fs::path&, const Saved<double>&, const Cancelled&);
+}  // namespace io
 
-}  // namespace cunmf::io
+template <class T>
+void save(const Model<T>& model, const std::filesystem::path& folder, const Cancelled& cancelled) {
+  using namespace io;
+  const auto& [W, H] = std::tie(model.W, model.H);
+  if (!sizes_agree(model)) {
+    throw InvalidInput(fmt::format(
+        "cannot save a model whose sizes do not agree: W is {} x {} and H is {} x {}, with {} row "
+        "labels, {} column labels and {} tf-idf weights",
+        W.rows, W.cols, H.rows, H.cols, model.row_labels.size(), model.column_labels.size(),
+        model.idf.size()));
+  }
+  const std::string w_header = npy_header(W.rows, W.cols, sizeof(T));
+  const std::string h_header = npy_header(H.rows, H.cols, sizeof(T));
+  const std::string idf_header = npy_header(1, std::ssize(model.idf), sizeof(double));
+  const std::string labels = labels_json(model);
+  std::vector<FileContent> files = {{"W.npy", {w_header, bytes_of(W.values)}},
+                                    {"H.npy", {h_header, bytes_of(H.values)}}};
+  if (!model.idf.empty()) files.push_back({"idf.npy", {idf_header, bytes_of(model.idf)}});
+  if (!labels.empty()) files.push_back({"labels.json", {labels}});
+  files.push_back({"fit.json"});
+  const std::string manifest = manifest_json(model, model, {W.rows, H.cols, H.rows},
+                                             std::is_same_v<T, float> ? "f32" : "f64", files);
+  files.back().pieces = {manifest};
+  replace_files(folder, files, [&] { return replaceable_files(folder); }, cancelled);
+}
+
+std::variant<Model<float>, Model<double>> load(const std::filesystem::path& folder) {
+  using namespace io;
+  const Json manifest = read_manifest(folder);
+  try {
+    if (manifest.at("options").at("precision") == "f32") return load_as<float>(folder, manifest);
+    return load_as<double>(folder, manifest);
+  } catch (const Json::exception& error) {
+    throw InvalidInput(
+        fmt::format("{} has a damaged fit.json or labels.json: {}", folder.string(), error.what()));
+  }
+}
+
+template <class T>
+Model<T> load(const std::filesystem::path& folder) {
+  return in_precision<T>(load(folder));
+}
+
+template void save(const Model<float>&, const std::filesystem::path&, const Cancelled&);
+template void save(const Model<double>&, const std::filesystem::path&, const Cancelled&);
+template Model<float> load(const std::filesystem::path&);
+template Model<double> load(const std::filesystem::path&);
+
+}  // namespace cunmf

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "io/read.hpp"
+#include <cunmf/read.hpp>
 
 namespace cunmf::io {
 

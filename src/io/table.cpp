@@ -25,7 +25,7 @@ std::string describe(Place place) {
 class DecimalMarks {
  public:
   DecimalMarks(const Source& source, const ReadOptions& options, char separator)
-      : source_(source), given_(options.decimal), separator_(separator) {}
+      : source_(source), spell_(options.spell), given_(options.decimal), separator_(separator) {}
 
   void see(std::string_view cell, Place place) {
     const auto* const mark =
@@ -41,7 +41,8 @@ class DecimalMarks {
     }
     if (*mark != mark_) {
       const std::string other =
-          given_ ? "--decimal" : fmt::format("{} at {}", excerpt(first_cell_), describe(first_));
+          given_ ? spell_({"decimal"})
+                 : fmt::format("{} at {}", excerpt(first_cell_), describe(first_));
       refuse(source_, place,
              fmt::format("{} and {} differ in their decimal mark; remove any thousands separators",
                          excerpt(cell), other));
@@ -59,12 +60,13 @@ class DecimalMarks {
     if (mark_ == '.' && (separator_ == ',' || (separator_ != ';' && !has_small_whole_))) return;
     refuse(source_, first_,
            fmt::format("it is ambiguous whether {} has a decimal mark or a thousands separator; "
-                       "pass --decimal {}, or remove the thousands separators",
-                       excerpt(first_cell_), mark_ == '.' ? "point" : "comma"));
+                       "pass {}, or remove the thousands separators",
+                       excerpt(first_cell_), spell_({"decimal", fmt::format("'{}'", mark_)})));
   }
 
  private:
   const Source& source_;
+  Spelling spell_;
   std::optional<char> given_;
   char separator_;
   char mark_ = 0;
@@ -132,8 +134,9 @@ class TableBuilder {
     if (!is_missing(cell)) {
       std::string advice = hint(record);
       if (advice.empty())
-        advice = col == 0 ? "; if column 1 holds names, pass --row-names yes"
-                          : "; only column 1 may hold text";
+        advice = col == 0
+                     ? "; if column 1 holds names, pass " + options_.spell({"row_names", "true"})
+                     : "; only column 1 may hold text";
       if (cell.find_first_of("0123456789") == 0) {
         advice = "; write numbers without thousands separators or units";
       }
@@ -141,8 +144,9 @@ class TableBuilder {
     }
     if (!options_.allow_missing) {
       refuse(source_, place,
-             fmt::format("the cell is {}; fill it in, or pass --missing ignore to leave it out",
-                         cell.empty() ? "empty" : excerpt(cell)));
+             fmt::format("the cell is {}; fill it in, or pass {} to leave it out",
+                         cell.empty() ? "empty" : excerpt(cell),
+                         options_.spell({"allow_missing", "true"})));
     }
     return std::numeric_limits<T>::quiet_NaN();
   }
@@ -153,7 +157,8 @@ class TableBuilder {
     if (matrix_.rows > 1 || std::any_of(record.cells.begin(), record.cells.end(), is_number)) {
       return "";
     }
-    return "; a table may have one header row, and --skip-lines skips titles or notes above it";
+    return fmt::format("; a table may have one header row, and {} skips titles or notes above it",
+                       options_.spell({"skip_lines"}));
   }
 
   const Source& source_;

@@ -121,8 +121,9 @@ bool has_header(const std::deque<Record>& sample, const Source& source,
   const Record& top = sample[0];
   const auto ambiguous = [&](std::string_view why) {
     source.fail_at(top.line, fmt::format("{}, so it is ambiguous whether this row is a header or "
-                                         "data; pass --header yes or --header no",
-                                         why));
+                                         "data; pass {} or {}",
+                                         why, options.spell({"header", "true"}),
+                                         options.spell({"header", "false"})));
   };
   const Tally rest = tally_rest(top);
   const Tally below = tally_first_column(sample, 1);
@@ -255,9 +256,10 @@ TableLayout find_layout(std::deque<Record>& sample, const Source& source,
   TableLayout layout;
   for (const Record& title : titles) {
     if (!header && title.cells.size() > 1) {
-      source.fail_at(title.line, fmt::format("it is ambiguous whether this is a title or a row of "
-                                             "empty cells; --skip-lines {} skips it",
-                                             title.line));
+      source.fail_at(title.line,
+                     fmt::format("it is ambiguous whether this is a title or a row of "
+                                 "empty cells; {} skips it",
+                                 options.spell({"skip_lines", std::to_string(title.line)})));
     }
     layout.notes.push_back(
         fmt::format("line {} was skipped as a title: {}", title.line, excerpt(title.cells[0])));
@@ -280,10 +282,11 @@ TableLayout find_layout(std::deque<Record>& sample, const Source& source,
   if (layout.row_names && !options.row_names) {
     const auto formatted = [](const Record& row) { return is_formatted_number(row.cells[0]); };
     if (!unheaded && std::all_of(sample.begin(), sample.end(), formatted)) {
-      source.fail_at(sample[0].line,
-                     fmt::format("it is ambiguous whether {} in column 1 is a name or a number; "
-                                 "pass --row-names yes, or remove thousands separators and units",
-                                 excerpt(sample[0].cells[0])));
+      source.fail_at(
+          sample[0].line,
+          fmt::format("it is ambiguous whether {} in column 1 is a name or a number; "
+                      "pass {}, or remove thousands separators and units",
+                      excerpt(sample[0].cells[0]), options.spell({"row_names", "true"})));
     }
     if (first_column.texts == 0)
       layout.notes.emplace_back("column 1 has no heading, so it was read as row names");
@@ -291,8 +294,8 @@ TableLayout find_layout(std::deque<Record>& sample, const Source& source,
   if (layout.width <= (layout.row_names ? 1 : 0)) {
     source.fail_at(sample[0].line,
                    fmt::format("found no columns of numbers in {}; is this a table, and is its "
-                               "--separator a comma, semicolon, tab, bar or space?",
-                               excerpt(sample[0].cells[0])));
+                               "{} a comma, semicolon, tab, bar or space?",
+                               excerpt(sample[0].cells[0]), options.spell({"separator"})));
   }
   if (header) {
     for (Index i = layout.row_names && !short_header ? 1 : 0; i < header->filled(); ++i) {
@@ -309,9 +312,10 @@ void check_edges(const Dataset<T>& table, const Source& source, const ReadOption
     const std::string name = table.column_labels.empty() ? "" : lowercase(table.column_labels[0]);
     if (is_one_of(name, {"id", "index", "unnamed: 0"}) || name.ends_with("_id") ||
         name.ends_with(" id") || counts_rows(view)) {
-      source.fail(
+      source.fail(fmt::format(
           "column 1 looks like identifiers, so it is ambiguous whether it holds row names or "
-          "data; pass --row-names yes or --row-names no");
+          "data; pass {} or {}",
+          options.spell({"row_names", "true"}), options.spell({"row_names", "false"})));
     }
   }
   const auto refuse_totals = [&](const char* axis, const Labels& names) {

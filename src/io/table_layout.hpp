@@ -6,7 +6,8 @@
 #include <optional>
 #include <string_view>
 
-#include "io/read.hpp"
+#include <cunmf/read.hpp>
+
 #include "io/records.hpp"
 
 namespace cunmf::io {

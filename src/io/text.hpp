@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "core/excerpt.hpp"
+
 namespace cunmf::io {
 
 constexpr bool is_blank(char c) {
@@ -19,11 +21,6 @@ std::string_view trimmed(std::string_view text);
 std::vector<std::string_view> words(std::string_view text);
 /// ASCII letters only.
 std::string lowercase(std::string_view text);
-bool is_utf8(std::string_view text);
-/// With control characters turned into spaces, so that a terminal shows it and does not obey it.
-std::string printable(std::string_view text);
-/// In quotes and cut short, for a message.
-std::string excerpt(std::string_view text);
 
 /// Reads the number that [begin, end) starts with. Returns its end, or `begin` if there is none.
 /// One beyond the range of double becomes infinite.

@@ -9,9 +9,10 @@ find_package(nanobind CONFIG REQUIRED)
 
 set(package ${PROJECT_BINARY_DIR}/python/cunmf)
 nanobind_add_module(cunmf_python NB_SUPPRESS_WARNINGS NB_DOMAIN cunmf
-  arrays.cpp files.cpp fits.cpp module.cpp)
+  arrays.cpp fields.cpp files.cpp fits.cpp models.cpp module.cpp processes.cpp sklearn.cpp
+  ../core/process_group.cpp)  # the library does not export it
 target_compile_definitions(cunmf_python PRIVATE CUNMF_PYTHON_VERSION="${PROJECT_VERSION}")
-target_link_libraries(cunmf_python PRIVATE cunmf cunmf_io)
+target_link_libraries(cunmf_python PRIVATE cunmf cunmf_io fmt::fmt)
 set_target_properties(cunmf_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
 
 file(GLOB sources CONFIGURE_DEPENDS cunmf/*.py cunmf/*.pyi cunmf/py.typed)

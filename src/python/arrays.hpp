@@ -9,6 +9,7 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 
+#include <cunmf/dataset.hpp>
 #include <cunmf/error.hpp>
 #include <cunmf/matrix.hpp>
 
@@ -89,8 +90,28 @@ nb::object to_numpy(DenseMatrix<T> matrix) {
                   {static_cast<std::size_t>(matrix.rows), static_cast<std::size_t>(matrix.cols)});
 }
 
+// An array, or for a sparse matrix (shape, offsets, indices, values).
+template <class T>
+nb::object take_matrix(Dataset<T>& data) {
+  if (auto* dense = std::get_if<DenseMatrix<T>>(&data.matrix)) return to_numpy(std::move(*dense));
+  auto& sparse = std::get<SparseMatrix<T>>(data.matrix);
+  return nb::make_tuple(nb::make_tuple(sparse.rows, sparse.cols),
+                        to_numpy(std::move(sparse.offsets)), to_numpy(std::move(sparse.indices)),
+                        to_numpy(std::move(sparse.values)));
+}
+
+using Doubles = nb::ndarray<const double, nb::c_contig, nb::device::cpu>;
+
+inline std::vector<double> to_vector(const Doubles& array) {
+  return {array.data(), array.data() + array.size()};
+}
+
 void bind_arrays(nb::module_& module);
+void bind_fields(nb::module_& module);
 void bind_fits(nb::module_& module);
 void bind_files(nb::module_& module);
+void bind_models(nb::module_& module);
+void bind_processes(nb::module_& module);
+void bind_sklearn(nb::module_& module);
 
 }  // namespace cunmf::python

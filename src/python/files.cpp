@@ -1,6 +1,4 @@
-// The command's readers and result folders.
-#include <cstdint>
-#include <type_traits>
+// The readers and result folders.
 #include <utility>
 
 #include <nanobind/stl/filesystem.h>
@@ -9,10 +7,13 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include <cunmf/io.hpp>
+
 #include "io/names.hpp"
-#include "io/read.hpp"
-#include "io/result_folder.hpp"
 #include "python/arrays.hpp"
+#include "python/fields.hpp"
+#include "python/processes.hpp"
+#include "python/spelling.hpp"
 
 namespace cunmf::python {
 namespace {
@@ -20,60 +21,68 @@ namespace {
 using namespace nb::literals;
 using Path = std::filesystem::path;
 
-template <class Call>
-auto without_gil(const Call& call) {
-  const nb::gil_scoped_release no_gil;
-  return call();
+template <class T>
+nb::tuple read_as(const Path& path, const ReadOptions& options) {
+  Dataset<T> data = without_gil([&] { return read<T>(path, options); });
+  return nb::make_tuple(take_matrix(data), data.row_labels, data.column_labels, data.notes);
 }
 
 template <class T>
-nb::object to_python(DenseMatrix<T> matrix) {
-  return to_numpy(std::move(matrix));
-}
-
-template <class T>
-nb::object to_python(SparseMatrix<T> matrix) {
-  return nb::make_tuple(nb::make_tuple(matrix.rows, matrix.cols),
-                        to_numpy(std::move(matrix.offsets)), to_numpy(std::move(matrix.indices)),
-                        to_numpy(std::move(matrix.values)));
-}
-
-template <class T>
-nb::tuple read_as(const Path& path, const io::ReadOptions& options) {
-  io::Dataset<T> data = without_gil([&] { return io::read<T>(path, options); });
-  const nb::object matrix =
-      std::visit([](auto& owned) { return to_python(std::move(owned)); }, data.matrix);
-  return nb::make_tuple(matrix, data.row_labels, data.column_labels, data.notes);
-}
-
-template <class T>
-nb::dict to_python(io::Saved<T> saved) {
+nb::dict to_python(Model<T> model) {
+  const auto or_none = [](const Labels& labels) {
+    return labels.empty() ? nb::none() : nb::cast(labels);
+  };
   nb::dict fields;
-  fields["W"] = to_numpy(std::move(saved.result.W));
-  fields["H"] = to_numpy(std::move(saved.result.H));
-  fields["row_labels"] = saved.row_labels;
-  fields["column_labels"] = saved.column_labels;
-  fields["documents"] = io::name_of(saved.documents);
-  fields["idf"] = saved.idf.empty() ? nb::none() : to_numpy(std::move(saved.idf));
+  fields["W"] = to_numpy(std::move(model.W));
+  fields["H"] = to_numpy(std::move(model.H));
+  fields["row_labels"] = or_none(model.row_labels);
+  fields["column_labels"] = or_none(model.column_labels);
+  fields["component_labels"] = or_none(model.component_labels);
+  fields["documents"] = io::name_of(model.documents);
+  fields["idf"] = model.idf.empty() ? nb::none() : to_numpy(std::move(model.idf));
   return fields;
+}
+
+template <class T>
+DenseMatrix<T> copy_of(const Matrix& factor) {
+  Dataset<T> checked = to_dataset<T>(factor.dense<T>());
+  return std::get<DenseMatrix<T>>(std::move(checked.matrix));
+}
+
+void save_result(const Path& folder, const Matrix& W, const Matrix& H, Labels rows, Labels columns,
+                 Labels components, bool by_columns, const std::optional<Doubles>& idf,
+                 const nb::dict& report) {
+  in_precision_of(H, [&]<class T>(T) {
+    Model<T> model{{{}, copy_of<T>(W), copy_of<T>(H)},
+                   {.documents = by_columns ? Documents::columns : Documents::rows,
+                    .row_labels = std::move(rows),
+                    .column_labels = std::move(columns),
+                    .component_labels = std::move(components)}};
+    if (idf) model.idf = to_vector(*idf);
+    read_report(report, model, model);
+    without_gil([&] { save(model, folder); });
+  });
 }
 
 }  // namespace
 
 void bind_files(nb::module_& module) {
-  nb::class_<io::ReadOptions>(module, "ReadOptions")
+  nb::class_<ReadOptions>(module, "ReadOptions")
       .def(nb::init<bool, int, std::optional<bool>, std::optional<bool>, std::optional<char>,
-                    std::optional<char>, Index>(),
+                    std::optional<char>, Index, Path, Path>(),
            "allow_missing"_a, "threads"_a, "header"_a.none(), "row_names"_a.none(),
-           "separator"_a.none(), "decimal"_a.none(), "skip_lines"_a);
-  module.def("read", [](const Path& path, bool is_double, const io::ReadOptions& options) {
+           "separator"_a.none(), "decimal"_a.none(), "skip_lines"_a, "row_labels"_a,
+           "column_labels"_a);
+  module.def("read", [](const Path& path, bool is_double, ReadOptions options) {
+    options.spell = spell_as_keyword;
     return is_double ? read_as<double>(path, options) : read_as<float>(path, options);
   });
-  module.def("read_labels", &io::read_labels);
   module.def("load", [](const Path& folder) {
-    return std::visit([](auto saved) { return to_python(std::move(saved)); },
-                      without_gil([&] { return io::load(folder); }));
+    return std::visit([](auto model) { return to_python(std::move(model)); },
+                      without_gil([&] { return load(folder); }));
   });
+  module.def("save", &save_result, "folder"_a, "W"_a, "H"_a, "rows"_a, "columns"_a, "components"_a,
+             "by_columns"_a, "idf"_a.none(), "report"_a);
 }
 
 }  // namespace cunmf::python

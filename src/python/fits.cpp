@@ -1,5 +1,4 @@
 // The library's blocking calls, run without the GIL.
-#include <exception>
 #include <utility>
 
 #include <nanobind/stl/optional.h>
@@ -15,43 +14,6 @@ namespace cunmf::python {
 namespace {
 
 using namespace nb::literals;
-
-// Python's signal handlers run only when asked, so the progress callback asks. What they or
-// `on_progress` raise cancels the call, and is raised once the library has wound down.
-// Other processes wait in the library, so `call` must throw nothing before it enters.
-template <class Call>
-auto interruptible(Options options, nb::handle on_progress, nb::handle processes,
-                   const Call& call) {
-  PythonCommunicator communicator(processes);
-  if (communicator.size() > 1) options.communicator = &communicator;
-  std::exception_ptr raised;
-  options.progress = [&](const Progress& progress) {
-    const nb::gil_scoped_acquire gil;
-    if (raised) return false;
-    try {
-      if (PyErr_CheckSignals() != 0) throw nb::python_error();
-      processes.attr("raise_if_signalled")();
-      if (!on_progress.is_none()) on_progress(Progress(progress));
-    } catch (...) {
-      raised = std::current_exception();
-    }
-    return !raised;
-  };
-  processes.attr("checkpoint")("entering the library");
-  try {
-    auto result = [&] {
-      const nb::gil_scoped_release no_gil;
-      return call(options);
-    }();
-    if (!raised) {
-      processes.attr("checkpoint")("leaving the library");  // another may have cancelled the call
-      return result;
-    }
-  } catch (...) {
-    if (!raised) throw;
-  }
-  std::rethrow_exception(raised);
-}
 
 Report fit(const Matrix& V, const Matrix& W, const Matrix& H, const Options& options,
            const Matrix* start_w, const Matrix* start_h, nb::handle on_progress,
@@ -91,10 +53,10 @@ nb::dict canonical_form(const Matrix& W, const Matrix& H) {
   return fields;
 }
 
-using Doubles = nb::ndarray<const double, nb::c_contig, nb::device::cpu>;
-
-std::vector<double> to_vector(const Doubles& array) {
-  return {array.data(), array.data() + array.size()};
+nb::object row_proportions(const Matrix& W, const Matrix& H) {
+  return to_numpy(in_precision_of(H, [&]<class T>(T) {
+    return without_gil([&] { return proportions(W.dense<T>(), H.dense<T>()); });
+  }));
 }
 
 DenseMatrix<double> to_matrix(const Doubles& array) {
@@ -169,18 +131,6 @@ void bind_results(nb::module_& module) {
       .def_ro("fits_done", &Progress::fits_done)
       .def_ro("fits", &Progress::fits)
       .def_ro("fraction", &Progress::fraction);
-  nb::class_<Report>(module, "Report")
-      .def_ro("loss", &Report::loss)
-      .def_ro("relative_error", &Report::relative_error)
-      .def_ro("svd_relative_error", &Report::svd_relative_error)
-      .def_ro("iterations", &Report::iterations)
-      .def_ro("dead_components", &Report::dead_components)
-      .def_ro("device", &Report::device)
-      .def_ro("device_reason", &Report::device_reason)
-      .def_ro("gpu_failure", &Report::gpu_failure)
-      .def_prop_ro("stop_reason", [](const Report& r) { return to_string(r.stop_reason); })
-      .def_prop_ro("history", [](const Report& r) { return to_numpy(r.history); })
-      .def_prop_ro("restart_losses", [](const Report& r) { return to_numpy(r.restart_losses); });
   nb::enum_<HoldOut>(module, "HoldOut")
       .value("automatic", HoldOut::automatic)
       .value("thinning", HoldOut::thinning)
@@ -212,6 +162,7 @@ void bind_fits(nb::module_& module) {
              progress, "processes"_a);
   module.def("transform", &transform, "V"_a, "H"_a, "W"_a, "options"_a, progress, "processes"_a);
   module.def("canonical", &canonical_form);
+  module.def("proportions", &row_proportions);
   module.def("top_entries", &top_of_each);
   module.def("pool_components", &pool, "V"_a, "k"_a, "options"_a, progress, "processes"_a);
   module.def("consensus", &agree);

@@ -1,22 +1,19 @@
 #include "solver/checks.hpp"
 
 #include <cmath>
+#include <type_traits>
 
 #include <fmt/core.h>
 
 #include <cunmf/error.hpp>
+
+#include "core/option_table.hpp"
 
 namespace cunmf {
 namespace {
 
 void require(bool holds, std::string_view message) {
   if (!holds) throw InvalidOption(std::string(message));
-}
-
-void require_non_negative(std::string_view name, double value) {
-  if (!std::isfinite(value) || value < 0) {
-    throw InvalidOption(fmt::format("{} must be finite and at least 0, but is {}", name, value));
-  }
 }
 
 void require_within(std::string_view name, Index value, Index least, Index most) {
@@ -26,20 +23,30 @@ void require_within(std::string_view name, Index value, Index least, Index most)
   }
 }
 
+void require_real(const OptionField& field, double value) {
+  const bool has_least = field.least != -unbounded;
+  const bool has_most = field.most != unbounded;
+  if (std::isfinite(value) && !(has_least && value < field.least) &&
+      !(has_most && value > field.most)) {
+    return;
+  }
+  std::string range = has_least ? fmt::format("finite and at least {}", field.least) : "finite";
+  if (has_most) range = fmt::format("from {} to {}", field.least, field.most);
+  throw InvalidOption(fmt::format("{} must be {}, but is {}", field.name, range, value));
+}
+
 }  // namespace
 
 void check_options(const Options& options, Index k) {
   require_within("the rank k", k, 1, max_rank);
-  require_within("max_iterations", options.max_iterations, 0, INT64_MAX - 1);
-  require_within("restarts", options.restarts, 1, 1'000'000);
   require_within("fixed_components", options.fixed_components, 0, k);
-  require_within("threads", options.threads, 0, 4096);
-  require_non_negative("tolerance", options.tolerance);
-  require_non_negative("alpha_w", options.alpha_w);
-  require_non_negative("alpha_h", options.alpha_h);
-  require_non_negative("epsilon", options.epsilon);
-  require(options.l1_ratio >= 0 && options.l1_ratio <= 1, "l1_ratio must be from 0 to 1");
-  require(std::isfinite(options.beta), "beta must be finite");
+  for_each_option([&]<class Value>(const OptionField& field, Value Options::* member) {
+    if constexpr (std::is_floating_point_v<Value>) {
+      require_real(field, options.*member);
+    } else if constexpr (std::is_signed_v<Value>) {
+      require_within(field.name, options.*member, field.least, field.most);
+    }
+  });
   require(options.solver != Solver::cd || options.beta == frobenius,
           "the cd solver is for the Frobenius loss only; use auto or mu");
   require(options.solver == Solver::mu || (options.epsilon == 0 && !options.strict),

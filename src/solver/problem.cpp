@@ -108,12 +108,7 @@ void Problem<T>::place_rows(const Options& options) {
                           numbers(sizeof(T), given_.is_sparse()));
   processes_.require_same("their device, or their processors' vector width",
                           numbers(backend_.memory(), backend_.padding().columns));
-  processes_.require_same(
-      "their options",
-      numbers(options.solver, options.beta, options.init, options.order, options.max_iterations,
-              options.tolerance, options.seed >> 32U, options.seed & UINT32_MAX, options.restarts,
-              options.alpha_w, options.alpha_h, options.l1_ratio, options.epsilon, options.strict,
-              options.missing, options.fixed_components, options.svd_error));
+  processes_.require_same_options(options);
   const std::vector<double> parts = processes_.gather(numbers(given_.rows));
   for (Index process = 0; process < processes_.size(); ++process) {
     if (process == processes_.index()) first_row_ = total_rows_;

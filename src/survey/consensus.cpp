@@ -31,8 +31,8 @@ void check_pool(const ComponentPool& pool, Index cols, double threshold) {
 }
 
 template <class T>
-Consensus<T> find_consensus(const MatrixView<T>& V, const ComponentPool& pool, Options options,
-                            double threshold) {
+Consensus<T> find_consensus(const MatrixView<T>& V, const ComponentPool& pool,
+                            const Options& options, double threshold) {
   ProcessGroup(options).guard([&] {
     check_pool(pool, V.cols, threshold);
     check_options(options, pool.k);
@@ -50,10 +50,9 @@ Consensus<T> find_consensus(const MatrixView<T>& V, const ComponentPool& pool, O
 
   DenseMatrix<T> H(pool.k, V.cols);
   copy_on_host(H.view(), clusters.medians.view());
-  // The penalties were set for the fits' own scale of H, which is gone.
-  options.alpha_w = options.alpha_h = 0;
-  Consensus<T> found{transform(V, H.view(), options), std::move(clusters.stability),
-                     clusters.silhouette, std::move(clusters.of_row)};
+  Consensus<T> found{transform(V, H.view(), after_consensus(options)),
+                     std::move(clusters.stability), clusters.silhouette,
+                     std::move(clusters.of_row)};
   found.H = std::move(H);
   if (!pool.gpu_failure.empty()) {
     found.gpu_failure = pool.gpu_failure;

@@ -3,8 +3,9 @@
 #include <filesystem>
 #include <map>
 
+#include <cunmf/read.hpp>
+
 #include "dyadic.hpp"
-#include "io/read.hpp"
 #include "support.hpp"
 
 namespace cunmf::test {
@@ -12,7 +13,7 @@ namespace {
 
 template <class T>
 double loss_of(const std::filesystem::path& path, bool slice, const Options& options) {
-  const io::Dataset<T> file = io::read<T>(path);
+  const Dataset<T> file = read<T>(path);
   MatrixView<T> V = file.view();
   if (slice) V.rows = 40;
   if (V.is_sparse()) V.stored = V.offsets[V.rows];

@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -84,7 +85,8 @@ def test_transform_matches_by_name_and_uses_the_fits_weights(cunmf, counts):
 
     Path("terms").write_text("\n".join("lkjihgfedcbyz"))
     lacking = "transform model new.npy --column-labels terms -o lacking"
-    assert '"a"' in cunmf(lacking, status=1).stderr
+    assert re.search('"a".*--shared-only.*--absent-as-zero', cunmf(lacking, status=1).stderr)
+    cunmf(f"{lacking} --shared-only --absent-as-zero", status=2)
     cunmf(f"{lacking} --absent-as-zero")
     assert "13 columns" in cunmf("transform model new.npy -o unlabelled", status=1).stderr
 
@@ -116,6 +118,44 @@ def test_fixed_components_stay_as_given(cunmf, counts):
     np.savetxt("known.csv", known, delimiter=",", fmt="%d")
     cunmf("fit counts.npy -k 3 --init-h known.csv --fixed-components 1 -o out")
     assert_array_equal(cunmf.load("out").H[:1], known)
+
+
+def test_a_start_is_matched_by_name_and_fixed_components_keep_theirs(cunmf, counts):
+    known = [9, 7, 5, 3] + [0] * 8
+    rows = [["", *"zlkjihgfedcba"], ["=first", 1, *known[::-1]]]
+    Path("known.csv").write_text("\n".join(",".join(map(str, row)) for row in rows))
+    fit = "fit counts.csv -k 3 --init-h known.csv --fixed-components 1 -o out"
+    assert '"z"' in cunmf(fit).stderr
+    assert_array_equal(cunmf.load("out").H[0], known)
+    cunmf("transform out counts.csv -o new")
+    assert "[=first]  a, b, c, d" in cunmf("topics new").stdout
+    assert table(cunmf, "new")[0] == ["row", "'=first", "topic 2", "topic 3"]
+    Path("known.csv").write_text(",a,b\nfirst,1,2")
+    assert "starting H lacks 10 of the input's 12 columns" in cunmf(fit, status=1).stderr
+
+
+def test_shared_terms_alone_recover_what_zeros_lose(cunmf, counts):
+    cunmf("fit counts.csv -k 3 --loss kl -o model")
+    np.save("part.npy", counts[:, 3:])
+    Path("terms").write_text("\n".join("defghijkl"))
+    for flag, share in {"--shared-only": 1, "--absent-as-zero": 3 / 24}.items():
+        cunmf(f"transform model part.npy --column-labels terms {flag} -o new")
+        new, model = cunmf.load("new"), cunmf.load("model")
+        assert new.W[:, 0].sum() / model.W[:, 0].sum() == pytest.approx(share, rel=0.15)
+        assert_array_equal(new.H, model.H)
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("year,x\n2001,5\n2002,1\n2003,4\n2004,2\n", "--row-names yes or --row-names no"),
+        ("a;b\n1,234;2\n3;4\n", "--decimal comma"),
+        ("a,b\n1,\n3,4\n", "--missing ignore"),
+    ],
+)
+def test_a_readers_advice_names_flags(cunmf, text, advice):
+    Path("V.csv").write_text(text)
+    assert advice in cunmf("fit V.csv -k 1 -o out", status=1).stderr
 
 
 def test_an_empty_cell_is_missing_only_on_request(cunmf):

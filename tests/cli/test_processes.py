@@ -130,6 +130,7 @@ def test_ranks_transform_as_one_process_does(cunmf, mpirun, documents, flag, ter
     names = Path(terms).read_text().split()
     Path("other.txt").write_text("\n".join(["unseen", *names[:0:-1]]))
     mpirun.expect_same(3, f"transform model V.mtx {flag} other.txt --absent-as-zero")
+    mpirun.expect_same(2, f"transform model V.mtx {flag} other.txt --shared-only")
 
 
 @pytest.mark.usefixtures("counts")

@@ -5,14 +5,14 @@
 #include <numeric>
 #include <string_view>
 
-#include "io/read.hpp"
+#include <cunmf/read.hpp>
 
 namespace {
 
 template <class T>
 void measure(const char* path) {
   const auto start = std::chrono::steady_clock::now();
-  const auto data = cunmf::io::read<T>(path);
+  const auto data = cunmf::read<T>(path);
   const std::chrono::duration<double> seconds = std::chrono::steady_clock::now() - start;
   const auto& matrix = std::get<cunmf::SparseMatrix<T>>(data.matrix);
   const std::size_t bytes = matrix.values.size() * (sizeof(T) + sizeof(matrix.indices[0])) +

@@ -1,5 +1,5 @@
 // NumPy's and SciPy's formats are compared with files that they write, in tests/cli.
-#include "io/read.hpp"
+#include <cunmf/read.hpp>
 
 #include <cmath>
 #include <random>
@@ -7,9 +7,9 @@
 
 #include <zlib.h>
 
+#include "io/formats.hpp"
 #include "io/npy.hpp"
 #include "io/records.hpp"
-#include "io/terms.hpp"
 #include "scratch.hpp"
 
 namespace cunmf::io {
@@ -231,7 +231,7 @@ TEST_F(Read, BadOrAmbiguousTablesAreRefused) {
        {",1,2\n3,4,5\n", "ambiguous"},
        {"doc,2019,2020\na,1,0\nb,2,3\n", "ambiguous"},
        {"0,1,2\n5,1,7\n", "ambiguous"},
-       {"year,x\n2001,5\n2002,1\n2003,4\n2004,2\n", "--row-names"},
+       {"year,x\n2001,5\n2002,1\n2003,4\n2004,2\n", "row_names = true"},
        {"x;y\n1,234;2\n", "line 2, column 1: it is ambiguous"},
        {"x;y\n1.300;2\n", "ambiguous"},
        {"x\ty\n1.300\t2\n", "ambiguous"},
@@ -297,34 +297,6 @@ TEST_F(Read, SlicesOfMillionsOfRowsMeetAndBalance) {
 TEST(LabelCell, StaysTextInASpreadsheet) {
   EXPECT_EQ(label_cell("=1+1"), "\"'=1+1\"");
   EXPECT_EQ(label_cell("a,\"券\""), "\"a,\"\"券\"\"\"");
-}
-
-TEST_F(Read, TfidfOnEitherAxisAtAnyScale) {
-  // scikit-learn's TfidfTransformer gives these for [[3, 1], [2, 0], [0, 0]].
-  auto by_rows = read<double>(write("r.mtx", mtx("3 2 4\n1 1 3\n1 2 1\n2 1 2\n2 2 0\n")));
-  apply_tfidf(by_rows, Documents::rows, inverse_document_frequencies(by_rows, Documents::rows));
-  EXPECT_EQ(shown(by_rows), "| | 0.91589 0.401429; 1 0; 0 0");
-  auto by_columns = read<double>(write("c.csv", "3e200,2e-200,0\n1e200,nan,0\n"), {true});
-  apply_tfidf(by_columns, Documents::columns,
-              inverse_document_frequencies(by_columns, Documents::columns));
-  EXPECT_EQ(shown(by_columns), "| | 0.91589 1 0; 0.401429 nan 0");
-}
-
-TEST_F(Read, TermsAreMatchedOrRefusedByName) {
-  for (const std::string& text : {mtx("1 3 3\n1 1 1\n1 2 2\n1 3 3\n"), std::string("1,2,3\n")}) {
-    const auto matched = [&](const Labels& given, const Labels& wanted, bool absent_is_zero) {
-      auto data = read<double>(write("m", text));
-      data.column_labels = given;
-      match_terms(data, Documents::rows, wanted, absent_is_zero);
-      return shown(data);
-    };
-    EXPECT_EQ(matched({"a", "b", "c"}, {"c", "a"}, false), "| c a | 3 1");
-    EXPECT_EQ(matched({"a", "b", "c"}, {"z", "b"}, true), "| z b | 0 2");
-    EXPECT_EQ(matched({"a", "a", "c"}, {"a", "a", "c"}, false), "| a a c | 1 2 3");
-    EXPECT_TRUE(refuses([&] { matched({"a", "b", "c"}, {"b", "z"}, false); }, "\"z\""));
-    EXPECT_TRUE(refuses([&] { matched({"a", "b", "c"}, {"z"}, true); }, "\"z\""));
-    EXPECT_TRUE(refuses([&] { matched({"a", "a", "c"}, {"c", "a"}, false); }, "named \"a\""));
-  }
 }
 
 }  // namespace

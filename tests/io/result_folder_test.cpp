@@ -15,11 +15,11 @@ namespace {
 namespace fs = std::filesystem;
 
 // Every part of it tells which version it is. Only the first has labels, only the others weights.
-Saved<float> version(int number) {
-  Saved<float> saved;
-  saved.result.W = {2, 1, static_cast<float>(number)};
-  saved.result.H = {1, 3, static_cast<float>(number)};
-  saved.result.loss = number;
+Model<float> version(int number) {
+  Model<float> saved;
+  saved.W = {2, 1, static_cast<float>(number)};
+  saved.H = {1, 3, static_cast<float>(number)};
+  saved.loss = number;
   if (number == 1) saved.row_labels = {"=a", "券\nb"};
   if (number > 1) saved.idf.assign(3, number);
   return saved;
@@ -30,11 +30,11 @@ class ResultFolder : public Scratch {
   [[nodiscard]] fs::path folder() const { return root / "result"; }
 
   [[nodiscard]] int whole_version() const {
-    const auto saved = std::get<Saved<float>>(load(folder()));
-    const auto number = static_cast<int>(saved.result.loss);
-    const Saved<float> expected = version(number);
-    EXPECT_EQ(saved.result.W.values, expected.result.W.values);
-    EXPECT_EQ(saved.result.H.values, expected.result.H.values);
+    const auto saved = std::get<Model<float>>(load(folder()));
+    const auto number = static_cast<int>(saved.loss);
+    const Model<float> expected = version(number);
+    EXPECT_EQ(saved.W.values, expected.W.values);
+    EXPECT_EQ(saved.H.values, expected.H.values);
     EXPECT_EQ(saved.row_labels, expected.row_labels);
     EXPECT_EQ(saved.idf, expected.idf);
     EXPECT_EQ(fs::exists(folder() / "labels.json"), number == 1);
@@ -58,7 +58,7 @@ class ResultFolder : public Scratch {
     if (child == 0) {
       if (ptrace(PTRACE_TRACEME, 0, nullptr, nullptr) != 0) _exit(1);
       raise(SIGSTOP);
-      save(folder(), version(2));
+      save(version(2), folder());
       _exit(0);
     }
     int status = 0;
@@ -76,33 +76,45 @@ class ResultFolder : public Scratch {
 };
 
 TEST_F(ResultFolder, OpensFormatOne) {
-  const auto saved = std::get<Saved<float>>(load(fs::path(CUNMF_IO_FIXTURES) / "result-v1"));
-  EXPECT_EQ(saved.result.W.values, (std::vector<float>{1, 0, 0.5, 2, 0, 3}));
-  EXPECT_EQ(saved.result.H.values, (std::vector<float>{4, 0, 0.25, 1}));
+  const auto saved = std::get<Model<float>>(load(fs::path(CUNMF_IO_FIXTURES) / "result-v1"));
+  EXPECT_EQ(saved.W.values, (std::vector<float>{1, 0, 0.5, 2, 0, 3}));
+  EXPECT_EQ(saved.H.values, (std::vector<float>{4, 0, 0.25, 1}));
   EXPECT_EQ(saved.row_labels, (Labels{"中奖", "=sum", "plum"}));
   EXPECT_EQ(saved.column_labels, (Labels{"first", "second"}));
   EXPECT_EQ(saved.idf, (std::vector<double>{1, 1.5, 2}));
   EXPECT_EQ(saved.documents, Documents::columns);
   EXPECT_EQ(saved.options.solver, Solver::mu);
   EXPECT_EQ(saved.options.beta, kullback_leibler);
-  EXPECT_EQ(saved.result.history, (std::vector<double>{9, 0.5}));
-  EXPECT_EQ(saved.result.stop_reason, StopReason::iteration_limit);
+  EXPECT_EQ(saved.history, (std::vector<double>{9, 0.5}));
+  EXPECT_EQ(saved.stop_reason, StopReason::iteration_limit);
 }
 
 TEST_F(ResultFolder, KeepsTheOptionsAndThePrecision) {
-  Saved<double> saved;
-  saved.result.W = saved.result.H = {1, 1, 1e-200};
-  saved.result.svd_relative_error = 0.25;
+  Model<double> saved;
+  saved.W = saved.H = {1, 1, 1e-200};
+  saved.svd_relative_error = 0.25;
   saved.options.seed = ~std::uint64_t{0};
   saved.options.missing = Missing::ignore_absent;
   saved.stability = {0.5};
-  save(root / "a" / "b" / "", saved);
-  const auto loaded = std::get<Saved<double>>(load(root / "a" / "b"));
-  EXPECT_EQ(loaded.result.W.values, saved.result.W.values);
-  EXPECT_EQ(loaded.result.svd_relative_error, 0.25);
+  save(saved, root / "a" / "b" / "");
+  const auto loaded = std::get<Model<double>>(load(root / "a" / "b"));
+  EXPECT_EQ(loaded.W.values, saved.W.values);
+  EXPECT_EQ(loaded.svd_relative_error, 0.25);
   EXPECT_EQ(loaded.options.seed, saved.options.seed);
   EXPECT_EQ(loaded.options.missing, Missing::ignore_absent);
   EXPECT_EQ(loaded.stability, saved.stability);
+  EXPECT_TRUE(refuses<NeedsDouble>([&] { load<float>(root / "a" / "b"); }, "float32"));
+  save(version(1), folder());
+  EXPECT_EQ(load<double>(folder()).H.values, (std::vector<double>{1, 1, 1}));
+  EXPECT_EQ(load<double>(folder()).row_labels, version(1).row_labels);
+}
+
+TEST_F(ResultFolder, WritesNothingThatItCouldNotOpen) {
+  Model<float> mislabelled = version(1);
+  mislabelled.row_labels.pop_back();
+  EXPECT_TRUE(refuses([&] { save(mislabelled, folder()); }, "1 row labels"));
+  EXPECT_TRUE(refuses([&] { save(Model<float>(), folder()); }, "W is 0 x 0"));
+  EXPECT_TRUE(fs::is_empty(root));
 }
 
 TEST_F(ResultFolder, AKillAtAnySystemCallLeavesOneWholeResultAndTheUsersFiles) {
@@ -110,7 +122,7 @@ TEST_F(ResultFolder, AKillAtAnySystemCallLeavesOneWholeResultAndTheUsersFiles) {
   std::set<int> seen;
   for (int call = 1;; ++call) {
     SCOPED_TRACE(call);
-    save(folder(), version(1));  // which also tidies up after the last kill
+    save(version(1), folder());  // which also tidies up after the last kill
     ASSERT_EQ(plain_entries(folder()),
               (std::set<std::string>{"H.npy", "W.npy", "fit.json", "labels.json", "plots"}));
     const Outcome outcome = save_until_call(call);
@@ -125,23 +137,23 @@ TEST_F(ResultFolder, AKillAtAnySystemCallLeavesOneWholeResultAndTheUsersFiles) {
 }
 
 TEST_F(ResultFolder, ACancelledWriteLeavesNothingNew) {
-  const auto cancelled = [&] { save(folder(), version(2), [] { return true; }); };
+  const auto cancelled = [&] { save(version(2), folder(), [] { return true; }); };
   EXPECT_TRUE(refuses<WriteError>(cancelled, "cancel"));
   EXPECT_TRUE(fs::is_empty(root));
-  save(folder(), version(1));
+  save(version(1), folder());
   EXPECT_TRUE(refuses<WriteError>(cancelled, "cancel"));
   EXPECT_EQ(whole_version(), 1);
   EXPECT_EQ(plain_entries(folder()).size(), 4);
 }
 
 TEST_F(ResultFolder, NeverReplacesWhatItDidNotWrite) {
-  save(root / "beside", version(2));
+  save(version(2), root / "beside");
   for (const char* name : {"a/W.npy", "b/fit.json", "beside/labels.json"}) {
     const fs::path mine = write(name, "{\"format\": 1}");
     EXPECT_TRUE(refuses<WriteError>([&] { check_destination(mine.parent_path()); }, "will not"));
-    EXPECT_TRUE(refuses<WriteError>([&] { save(mine.parent_path(), version(1)); }, "will not"));
+    EXPECT_TRUE(refuses<WriteError>([&] { save(version(1), mine.parent_path()); }, "will not"));
     EXPECT_TRUE(refuses<WriteError>([&] { check_destination(mine); }, "Not a directory"));
-    EXPECT_TRUE(refuses<WriteError>([&] { save(mine, version(1)); }, "Not a directory"));
+    EXPECT_TRUE(refuses<WriteError>([&] { save(version(1), mine); }, "Not a directory"));
     EXPECT_EQ(content(mine), "{\"format\": 1}");
   }
 }
@@ -149,7 +161,7 @@ TEST_F(ResultFolder, NeverReplacesWhatItDidNotWrite) {
 TEST_F(ResultFolder, RefusesWhatIsAbsentDamagedOrNewer) {
   const auto open = [&] { load(folder()); };
   EXPECT_TRUE(refuses(open, "has no fit.json"));
-  save(folder(), version(1));
+  save(version(1), folder());
   fs::copy_file(folder() / "W.npy", folder() / "H.npy", fs::copy_options::overwrite_existing);
   EXPECT_TRUE(refuses(open, "sizes"));
   write("result/fit.json", R"({"program": "cunmf", "format": 1})");

@@ -35,12 +35,15 @@ def fits():
         (S, {"solver": "mu", "beta_loss": 1, "init": "random", "random_state": 3}, 1e-9),
         (C, {"solver": "mu", "n_init": 3}, 1e-9),
         (pd.DataFrame(C).add_prefix("term"), {"fixed_components": B[:1]}, 1e-9),
+        (S, {"tfidf": True}, 1e-9),
+        (C, {"tfidf": True}, 1e-9),
         (S.astype(np.float32), {"solver": "mu"}, 1e-4),
     ]:
         alone = cunmf.NMF(3, **EXACT, **parameters)
         model = clone(alone).set_params(communicator=WORLD)
         assert_rows(model.fit_transform(X[OWN]), alone.fit_transform(X), within)
         assert_rows(model.transform(X[OWN]), alone.transform(X), within)
+        assert model.score(X[OWN]) == pytest.approx(alone.score(X), rel=10 * within)
         for name in ("components_", "activation_totals_", "loss_history_", "relative_error_"):
             assert_close(getattr(model, name), getattr(alone, name), within)
 
@@ -114,10 +117,11 @@ def failures():
         (fit, {"X": C[OWN, :5]}, cunmf.InvalidInput, "number of columns"),
         (fit, {"X": named.iloc[:, ::-1]}, cunmf.InvalidInput, "names of X's columns"),
         (fit, {"tol": -1}, cunmf.InvalidOption, "tol must be"),
+        (fit, {"l1_ratio": 0.5}, cunmf.InvalidInput, "differ in their options"),
         (fit, {"random_state": 7}, cunmf.InvalidOption, "random_state is 7"),
         (fit, {"shuffle": True}, (UserWarning, cunmf.Error), "shuffle has no effect"),
         (lambda X=named: model.fit(X), {"X": C[0]}, ValueError, "Expected 2D"),
-        (lambda X=named: model.transform(X), {"X": named.iloc[:, 1:]}, ValueError, "'term0'"),
+        (lambda X=named: model.transform(X), {"X": named.iloc[:, 1:]}, ValueError, '"term0"'),
         (hold, {"H": S[:3]}, cunmf.InvalidInput, "must be dense"),
         (hold, {"H": None, "update_H": True}, cunmf.InvalidOption, "differ in their calls"),
         (agree, {"colour": 1}, TypeError, "colour"),

@@ -179,6 +179,7 @@ def cupy(monkeypatch):
     module.ndarray, module.csr_matrix = Data, Sparse
     module.issparse = lambda matrix: isinstance(matrix, Sparse)
     module.asarray = lambda *arguments, **keywords: Data(np.asarray(*arguments, **keywords))
+    module.asnumpy = lambda data: data.array.copy()
     module.empty = lambda shape, dtype: Data(np.empty(shape, dtype))
     module.cuda = types.SimpleNamespace(
         Device=device, get_current_stream=lambda gpu: types.SimpleNamespace(ptr=0xBEEF * gpu)
@@ -205,6 +206,25 @@ def test_work_goes_on_the_callers_current_stream(cupy, sparse, monkeypatch):
     assert cupy.current == [0]
     assert type(W) is type(H) is cupy.ndarray
     assert_same_factors((W, H), expected)
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+def test_weighted_and_matched_device_data_gives_device_results(cupy, sparse, tmp_path):
+    def on_device(X):
+        X = type(S)(X)
+        if sparse:
+            return cupy.csr_matrix((X.data, X.indices, X.indptr), X.shape)
+        return cupy.asarray(X.toarray())
+
+    names = [f"term {j}" for j in range(20)]
+    model = cunmf.NMF(3, tfidf=True, device="cpu")
+    W = model.fit_transform(cunmf.Dataset(on_device(C), None, names))
+    model.save(tmp_path)
+    turned = cunmf.Dataset(on_device(C[:, ::-1]), None, names[::-1])
+    expected = cunmf.NMF(3, tfidf=True, device="cpu").fit_transform(C)
+    for found in W, model.transform(turned), cunmf.load(tmp_path).transform(turned, device="cpu"):
+        assert type(found) is cupy.ndarray
+        assert_close(found.array, expected, 1e-2)
 
 
 def test_a_device_csr_is_sorted_on_a_copy_and_only_if_it_needs_it(cupy):

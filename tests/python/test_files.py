@@ -66,6 +66,12 @@ def test_a_readers_advice_is_in_pythons_terms(tmp_path):
     with pytest.raises(cunmf.InvalidInput, match=r"line 2.*missing='ignore'"):
         cunmf.read(tmp_path / "a.csv")
     assert np.isnan(cunmf.read(tmp_path / "a.csv", missing="ignore").X[0, 1])
+    (tmp_path / "a.csv").write_text("a;b\n1,234;2\n3;4\n")
+    with pytest.raises(cunmf.InvalidInput, match="pass decimal=','"):
+        cunmf.read(tmp_path / "a.csv")
+    (tmp_path / "a.csv").write_text("a,b\n--header yes,1\n3,4\n5,6\n")
+    with pytest.raises(cunmf.InvalidInput, match=r'"--header yes".*row_names=True'):
+        cunmf.read(tmp_path / "a.csv")
     with pytest.raises(cunmf.InvalidInput, match=r"absent\.mtx"):
         cunmf.read(tmp_path / "absent.mtx")
 

@@ -227,3 +227,16 @@ def test_auto_warns_when_the_cpu_takes_over():
         torch.cuda.empty_cache()
     assert model.device_ == "cpu"
     assert model.relative_error_ < 1e-3
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_weighting_and_matching_pass_through_the_host_and_come_back(form, tmp_path):
+    X = FORMS[form][1]()
+    names = [f"term {j}" for j in range(20)]
+    model = cunmf.NMF(3, tfidf=True)
+    W = model.fit_transform(cunmf.Dataset(X, None, names))
+    model.save(tmp_path)
+    alone = cunmf.load(tmp_path).transform(cunmf.Dataset(C[:, ::-1], None, names), device="cpu")
+    turned = model.transform(cunmf.Dataset(X, None, names[::-1]))
+    assert space_of(W).gpu == space_of(turned).gpu == space_of(X).gpu
+    assert_close(on_host(turned), alone, 1e-2)

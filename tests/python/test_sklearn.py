@@ -44,7 +44,6 @@ def test_check_estimator():
 @pytest.mark.parametrize(
     "check",
     [
-        "check_dataframe_column_names_consistency",
         "check_get_feature_names_out_error",
         "check_global_output_transform_pandas",
         "check_set_output_transform_pandas",
@@ -61,7 +60,7 @@ def test_takes_every_parameter_with_the_same_default_but_three():
     named = inspect.signature(cunmf.non_negative_factorization).parameters
     keywords = {*named, *cunmf._options.Parameters.__annotations__}
     assert keywords >= set(inspect.signature(decomposition.non_negative_factorization).parameters)
-    assert keywords >= set(ours) - {"svd_error"}
+    assert keywords >= set(ours) - {"svd_error", "trace"}
 
 
 @pytest.mark.parametrize(("rule", "penalty"), list(itertools.product(RULES, PENALTIES)), ids=str)
@@ -117,20 +116,6 @@ def test_in_a_pipeline_and_a_search():
     table = search.best_estimator_[0].transform(FRAME)
     assert list(table.columns) == ["nmf0", "nmf1", "nmf2"]
     assert table.index.equals(FRAME.index)
-
-
-def as_dataset(frame):
-    return cunmf.Dataset(frame.to_numpy(), None, list(frame.columns))
-
-
-@pytest.mark.parametrize("labelled", [lambda frame: frame, as_dataset])
-def test_columns_in_another_order_or_missing_are_refused_by_name(labelled):
-    model = cunmf.NMF(3).fit(labelled(FRAME))
-    assert_close(model.transform(labelled(FRAME)), cunmf.NMF(3).fit(B).transform(B), 1e-12)
-    with pytest.raises(ValueError, match="Column 0 is 'term 19', where 'term 0' belongs"):
-        model.transform(labelled(FRAME.iloc[:, ::-1]))
-    with pytest.raises(ValueError, match="'term 7' is missing"):
-        model.transform(labelled(FRAME.drop(columns="term 7")))
 
 
 def test_warnings():
@@ -209,15 +194,18 @@ def test_fixed_components_are_held_and_the_rest_learnt():
     assert not np.array_equal(custom.components_[1], H[1])
 
 
-def test_canonical_form_has_no_scale_or_order():
+def test_canonical_form_has_no_scale_and_keeps_the_components_places():
     W, H = planted(30, 20, 3)
     form = cunmf.canonical(W, H)
     scale = np.array([2.0, 0.5, 7.0])
     other = cunmf.canonical((W * scale)[:, ::-1], (H / scale[:, None])[::-1])
     assert_close(form.row_profiles.T * form.weights @ form.column_profiles, B, 1e-12)
-    assert_close(other.column_profiles, form.column_profiles, 1e-12)
-    assert_close(other.row_proportions, form.row_proportions, 1e-12)
+    assert_close(other.column_profiles[::-1], form.column_profiles, 1e-12)
+    assert_close(other.row_proportions[:, ::-1], form.row_proportions, 1e-12)
     assert list(other.order) == list(2 - form.order)
+    assert (np.diff(form.weights[form.order]) <= 0).all()
+    for row in range(3):  # each of these has one component alone, which is then the heaviest
+        assert_close(cunmf.canonical(W[[row]], H).row_proportions, form.row_proportions[[row]], 0)
 
 
 def test_top_terms_follow_the_rows_of_h():

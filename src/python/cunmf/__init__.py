@@ -13,6 +13,7 @@ from ._errors import (
     InvalidOption,
     OutOfDeviceMemory,
     RankAtEdgeWarning,
+    WriteError,
 )
 from ._estimator import NMF, non_negative_factorization
 from ._files import load, read
@@ -38,6 +39,7 @@ __all__ = [
     "RankAtEdgeWarning",
     "RankSurvey",
     "SystemInfo",
+    "WriteError",
     "__version__",
     "canonical",
     "consensus",

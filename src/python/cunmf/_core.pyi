@@ -16,28 +16,10 @@ _OnProgress: TypeAlias = Callable[[Progress], None] | None
 version: str
 default_outlier_threshold: float
 
-class Solver(enum.Enum):
-    automatic = 0
-    mu = 1
-    cd = 2
-
-class Init(enum.Enum):
-    automatic = 0
-    random = 1
-    nndsvd = 2
-    nndsvda = 3
-    nndsvdar = 4
-
-class Device(enum.Enum):
-    automatic = 0
-    cpu = 1
-    cuda = 2
-    reference = 3
-
-class Missing(enum.Enum):
+class Absent(enum.Enum):
     error = 0
-    ignore = 1
-    ignore_absent = 2
+    shared = 1
+    zero = 2
 
 class HoldOut(enum.Enum):
     automatic = 0
@@ -55,24 +37,26 @@ class Allocator:
     def idle_bytes(self) -> int: ...
 
 class Options:
-    solver: Solver
-    beta: float
-    init: Init
+    """It has every field of the library's table; these are those that the package names."""
+
+    init: str
     max_iterations: int
     tolerance: float
     seed: int
     restarts: int
     alpha_w: float
-    alpha_h: float
-    l1_ratio: float
-    missing: Missing
     fixed_components: int
     svd_error: bool
-    device: Device
+    device: str
     gpu: int
-    threads: int
-    allow_tf32: bool
     stream: int
+    @staticmethod
+    def from_dict(fields: dict[str, Any], /) -> Options: ...
+    def to_dict(self) -> dict[str, Any]: ...
+    def transposed(self) -> Options: ...
+    def after_consensus(self) -> Options: ...
+    def choose_what_is_implied(self, traced: bool, /) -> None: ...
+    def trace_into(self, steps: list[dict[str, Any]], /) -> None: ...
     def use_allocator(self, allocator: Allocator, /) -> None: ...
 
 class ReadOptions:
@@ -85,6 +69,8 @@ class ReadOptions:
         separator: str | None,
         decimal: str | None,
         skip_lines: int,
+        row_labels: _Path,
+        column_labels: _Path,
     ) -> None: ...
 
 class Matrix:
@@ -101,16 +87,11 @@ class Progress:
 
 class Report:
     loss: float
-    relative_error: float
-    svd_relative_error: float | None
     iterations: int
     dead_components: int
-    device: str
-    device_reason: str
     gpu_failure: str
     stop_reason: str
-    history: _Floats
-    restart_losses: _Floats
+    def to_dict(self, options: Options, /) -> dict[str, Any]: ...
 
 class RankScore:
     k: int
@@ -178,5 +159,30 @@ def select_rank(
 def read(
     path: _Path, is_double: bool, options: ReadOptions, /
 ) -> tuple[Any, list[str], list[str], list[str]]: ...
-def read_labels(path: _Path, count: int, axis: str, /) -> list[str]: ...
 def load(folder: _Path, /) -> dict[str, Any]: ...
+def save(
+    folder: _Path,
+    W: Matrix,
+    H: Matrix,
+    rows: list[str],
+    columns: list[str],
+    components: list[str],
+    by_columns: bool,
+    idf: _Floats | None,
+    report: dict[str, Any],
+) -> None: ...
+def keyword_fields() -> list[tuple[str, str, list[str], float, float]]: ...
+def proportions(W: Matrix, H: Matrix, /) -> _Floats: ...
+def tfidf(V: Matrix, processes: Processes, /) -> tuple[Any, _Floats]: ...
+def prepare_tfidf_survey(V: Matrix, method: HoldOut, /) -> tuple[Any, HoldOut, list[str]]: ...
+def conform(
+    V: Matrix, names: list[str], H: Matrix, terms: list[str], idf: _Floats | None, absent: Absent
+) -> tuple[Any, NDArray[Any], list[str]]: ...
+def match_names(
+    given: list[str], wanted: list[str], given_side: str, noun: str, /
+) -> tuple[list[int], list[str]]: ...
+def transform_options(report: dict[str, Any], running: Options, /) -> Options: ...
+def gather(processes: Processes, own: _Floats, /) -> _Floats: ...
+def share_failure(processes: Processes, kind: int, message: str, /) -> None: ...
+def reconstruction_error(loss: float, options: Options, /) -> float: ...
+def sklearn_start(mean: float, k: int, options: Options, /) -> float: ...

@@ -13,6 +13,10 @@ class InvalidInput(Error, ValueError):
     """A matrix or file is negative, not finite, mis-shaped or malformed."""
 
 
+class WriteError(Error, OSError):
+    """A folder cannot be written, or holds files that must not be replaced."""
+
+
 class DeviceError(Error, RuntimeError):
     """The GPU is missing, a CUDA call failed, or a result failed its check."""
 
@@ -31,3 +35,10 @@ class RankAtEdgeWarning(UserWarning):
 
 class GpuFailureWarning(RuntimeWarning):
     """A GPU began the work and failed, so the CPU did it again."""
+
+
+# When one process fails, the others raise the first of these that fits its error, or else the last.
+SHARED_KINDS = (
+    InvalidOption, InvalidInput, OutOfDeviceMemory, DeviceError,
+    KeyboardInterrupt, MemoryError, TypeError, ValueError, Error,
+)  # fmt: skip

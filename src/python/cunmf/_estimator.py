@@ -1,27 +1,34 @@
 """NMF and non_negative_factorization, with scikit-learn's interface."""
 
 import copy
-import math
 import warnings
-from collections.abc import Iterable
 from numbers import Integral
-from typing import Any, Literal, Self, Unpack
+from typing import Any, Literal, NamedTuple, Self, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from . import _core
+from ._apply import (
+    AbsentName,
+    Floats,
+    conform,
+    in_order_of,
+    proportions_of,
+    solve_w,
+    weigh_by_tfidf,
+)
 from ._errors import InvalidInput, InvalidOption
 from ._feedback import progress_bar, warn_about, warn_about_dead
-from ._inputs import Dataset, Input, labels_of
+from ._inputs import Input, as_text, given_labels, row_labels_of
 from ._options import (
     DEFAULTS,
     InitName,
     LossName,
     MissingName,
+    OrderName,
     Parameters,
     SolverName,
     flag,
@@ -31,8 +38,31 @@ from ._options import (
 )
 from ._pickling import Versioned
 from ._processes import ALONE, Processes, together
-from ._results import Factorization, Terms
-from ._spaces import Array, space_of
+from ._results import Factorization, FilePath, TermLabels, Terms
+from ._spaces import NUMPY, Array, space_of
+
+# The attributes that repeat a field of the report.
+_REPORTED = {
+    "n_iter_": "iterations",
+    "relative_error_": "relative_error",
+    "svd_relative_error_": "svd_relative_error",
+    "stop_reason_": "stop_reason",
+    "loss_history_": "history",
+    "restart_losses_": "restart_losses",
+    "n_dead_components_": "dead_components",
+    "device_": "device",
+    "device_reason_": "device_reason",
+}
+
+
+class _Fit(NamedTuple):
+    W: Array
+    H: Array
+    report: _core.Report
+    options: _core.Options
+    idf: Floats | None
+    component_labels: list[str] | None
+    trace: list[dict[str, Any]] | None
 
 
 class NMF(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -70,7 +100,15 @@ class NMF(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         "ignore" leaves NaN out of the loss; "ignore-absent" also what a sparse X does not store.
     fixed_components : array, int or None
         Rows to hold fixed as the first components. With ``init="custom"``, how many of H's first
-        rows to hold.
+        rows to hold. A data frame's columns are matched by name, and its rows keep their names.
+    tfidf : bool
+        Weigh counts as scikit-learn's TfidfTransformer does, and new rows with the same weights.
+    order : "w-first" or "h-first"
+        Which factor an iteration updates first.
+    epsilon, strict : float, bool
+        Add this to every denominator, or refuse a zero one. Each implies ``solver="mu"``.
+    trace : bool
+        Keep every half step in ``trace_``. It implies ``solver="mu"`` and ``device="reference"``.
     svd_error : bool
         Also estimate ``svd_relative_error_``.
     allow_tf32 : bool
@@ -92,7 +130,25 @@ class NMF(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
     activation_totals_ : W's column sums, which let components be weighed without W
     device_, device_reason_ : where the fit ran, and why "auto" chose the CPU
     seed_ : the ``random_state`` that repeats the fit
+    column_labels_, component_labels_ : the names of X's columns and of fixed components, or None
+    idf_ : each column's weight with ``tfidf=True``, or None
+    trace_ : with ``trace=True``, a dictionary for each half step, or None
+    report_ : the figures and options that ``save`` writes to fit.json
     """
+
+    n_iter_: int
+    relative_error_: float
+    svd_relative_error_: float | None
+    stop_reason_: str
+    loss_history_: Floats
+    restart_losses_: Floats
+    n_dead_components_: int
+    device_: str
+    device_reason_: str
+    # For an estimator whose components_ were assigned, and not fitted.
+    column_labels_: list[str] | None = None
+    component_labels_: list[str] | None = None
+    idf_: Floats | None = None
 
     def __init__(
         self,
@@ -117,6 +173,11 @@ class NMF(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         svd_error: bool = False,
         allow_tf32: bool = False,
         communicator: Any = None,
+        tfidf: bool = False,
+        order: OrderName = "w-first",
+        epsilon: float = 0.0,
+        strict: bool = False,
+        trace: bool = False,
     ) -> None:
         self.n_components = n_components
         self.init = init
@@ -138,6 +199,11 @@ class NMF(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         self.svd_error = svd_error
         self.allow_tf32 = allow_tf32
         self.communicator = communicator
+        self.tfidf = tfidf
+        self.order = order
+        self.epsilon = epsilon
+        self.strict = strict
+        self.trace = trace
 
     def fit(self, X: Any, y: object = None, W: Array = None, H: Array = None) -> Self:
         """Learns the components. W and H are the start for ``init="custom"``."""
@@ -148,17 +214,41 @@ class NMF(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         """Learns the components and returns W."""
         return self._fit(X, W, H)
 
-    def transform(self, X: Any) -> Array:
-        """Solves for W against the components. No row's answer depends on another row."""
-        with together(self.communicator) as processes:
-            return self._transform(X, processes)
+    def transform(self, X: Any, *, absent: AbsentName = "error") -> Array:
+        """Solves for W against the components. No row's answer depends on another row.
 
-    def _transform(self, X: Any, processes: Processes) -> Array:
+        Columns are matched by name. If X lacks some, ``absent="shared"`` solves on the others
+        alone, and ``absent="zero"`` counts them as zeros.
+        """
+        with together(self.communicator) as processes:
+            return self._transform(X, absent, processes)[0]
+
+    def proportions(self, X: Any, *, absent: AbsentName = "error") -> Floats:
+        """How each row of X divides among the components. A row sums to 1, or to 0 if empty."""
+        with together(self.communicator) as processes:
+            return proportions_of(self._transform(X, absent, processes)[0], self.components_)
+
+    def score(self, X: Any, y: object = None, *, absent: AbsentName = "error") -> float:
+        """Minus the mean loss of X's rows, once W is solved for them. Higher is better."""
+        with together(self.communicator) as processes:
+            W, report = self._transform(X, absent, processes)
+            return -report.loss / int(processes.total("rows", np.array([W.shape[0]]))[0])
+
+    def save(self, folder: FilePath, X: Any = None) -> None:
+        """Writes a result folder, which `cunmf.load`, C++ and the cunmf command can all apply.
+
+        An estimator keeps no W. The folder gets that of X, or else one row for the whole fit.
+        """
+        self._result(X).save(folder)
+
+    def _transform(
+        self, X: Any, absent: object, processes: Processes
+    ) -> tuple[Array, _core.Report]:
         check_is_fitted(self)
         V = Input(X, processes=processes)
-        self._check_columns(X, V, reset=False)
         H = Input(self.components_, "H", V.dtype)
-        return self._solve_w(V, H, as_sklearn=self.tol == 0)[0]
+        V, H = conform(V, H, self.column_labels_, self.idf_, absent, type(self).__name__)
+        return self._solve_w(V, H, as_sklearn=self.tol == 0)
 
     def inverse_transform(self, X: Any) -> Array:
         """Returns X @ components_, where X is a W."""
@@ -173,59 +263,71 @@ class NMF(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
             return W.values @ space.cast(H, W.dtype)
         return X @ H
 
-    def top_terms(self, count: int = 10, labels: Iterable[str] | None = None) -> list[Terms]:
-        """For each row of components_, its largest columns by name, and their shares of it."""
+    def top_terms(self, count: int = 10, labels: TermLabels | None = None) -> list[Terms]:
+        """For each row of components_, its largest columns by name, and their shares of it.
+
+        `labels` is in the columns' order, or is a mapping such as a vectorizer's ``vocabulary_``.
+        """
         return self._result().top_terms(count, labels)
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
+        """The components' names: "nmf0", "nmf1", ..., or those that fixed ones came with."""
+        names: NDArray[Any] = super().get_feature_names_out(input_features)
+        for place, label in enumerate(self.component_labels_ or ()):
+            names[place] = label or names[place]
+        return names
 
     def _result(self, X: Any = None) -> Factorization:
         """Without X, W is one row of column sums, which weighs the components just as well."""
         check_is_fitted(self)
-        names = getattr(self, "feature_names_in_", None)
         return Factorization(
-            W=self.activation_totals_[None, :] if X is None else self._transform(X, ALONE),
+            W=self.activation_totals_[None, :]
+            if X is None
+            else self._transform(X, "error", ALONE)[0],
             H=self.components_,
-            row_labels=labels_of(X)[0],
-            column_labels=None if names is None else list(names),
-            report={"history": self.loss_history_, "stop_reason": self.stop_reason_},
+            row_labels=["all rows"] if X is None else row_labels_of(X),
+            column_labels=self.column_labels_,
+            component_labels=self.component_labels_,
+            idf=self.idf_,
+            report=self.report_,
         )
 
     def _fit(self, X: Any, W: Array, H: Array) -> Array:
         # A fit that fails or is interrupted must leave the model as it was, names included.
-        columns = NMF()
         with together(self.communicator) as processes:
             V = Input(X, processes=processes)
-            columns._check_columns(X, V, reset=True)
-            W, H, report, options = self._factorize(V, W, H)
-            totals = processes.total("W's column sums", V.space.column_sums(W))
+            columns = V.column_labels
+            fit = self._factorize(V, W, H)
+            totals = processes.total("W's column sums", V.space.column_sums(fit.W))
+        self.n_features_in_ = V.shape[1]
         self.__dict__.pop("feature_names_in_", None)
-        self.__dict__.update(
-            {name: seen for name, seen in vars(columns).items() if name[-1] == "_"}
-        )
-        self.components_: Array = H
-        self.n_components_: int = H.shape[0]
-        self.n_iter_ = report.iterations
-        self.reconstruction_err_ = math.sqrt(report.loss * (1 if options.beta == 2 else 2))
-        self.relative_error_ = report.relative_error
-        self.svd_relative_error_ = report.svd_relative_error
-        self.stop_reason_ = report.stop_reason
-        self.loss_history_ = report.history
-        self.restart_losses_ = report.restart_losses
-        self.n_dead_components_ = report.dead_components
+        # scikit-learn's attribute is for labels that are all text.
+        if columns and all(isinstance(label, str) for label in given_labels(X, 1)):
+            self.feature_names_in_ = np.asarray(columns, dtype=object)
+        self.column_labels_ = columns
+        self.component_labels_ = fit.component_labels
+        self.idf_ = fit.idf
+        self.trace_ = fit.trace
+        self.components_: Array = fit.H
+        self.n_components_: int = fit.H.shape[0]
         self.activation_totals_ = totals
-        self.device_ = report.device
-        self.device_reason_ = report.device_reason
-        self.seed_ = options.seed
-        return W
+        self.report_ = report = fit.report.to_dict(fit.options)
+        self.__dict__.update({name: report.get(field) for name, field in _REPORTED.items()})
+        self.reconstruction_err_ = _core.reconstruction_error(report["loss"], fit.options)
+        self.seed_ = fit.options.seed
+        return fit.W
 
     def _options(self, V: Input, n_init: object) -> _core.Options:
         V.require_same_columns()
         options = make_options(vars(self), V.space)
         options.restarts = integer("n_init", n_init)
         options.seed = seed_of(self.random_state, self.init, V.processes)
-        options.svd_error = flag("svd_error", self.svd_error)
         if flag("shuffle", self.shuffle):
             warnings.warn("shuffle has no effect: coordinates are updated in order.", stacklevel=4)
         return options
+
+    def _weighted(self, V: Input) -> tuple[Input, Floats | None]:
+        return weigh_by_tfidf(V) if flag("tfidf", self.tfidf) else (V, None)
 
     def _rank(self, V: Input, H: Input | None) -> int:
         if isinstance(self.n_components, str) and self.n_components == "auto":
@@ -241,7 +343,8 @@ class NMF(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
             if W is None or H is None:
                 raise InvalidOption("init='custom' needs both W and H")
             count = 0 if fixed is None else integer("with a custom H, fixed_components", fixed, 0)
-            return _starting_factor(W, "W", V), _starting_factor(H, "H", V), count
+            start_w = in_order_of(V, _starting_factor(W, "W", V), "W")
+            return start_w, in_order_of(V, _starting_factor(H, "H", V), "H"), count
         if W is not None or H is not None:
             warnings.warn("W and H are ignored unless init='custom'.", RuntimeWarning, stacklevel=4)
         if fixed is None:
@@ -249,67 +352,48 @@ class NMF(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         if isinstance(fixed, Integral):
             raise InvalidOption("fixed_components must be an array of rows, unless init='custom'")
         rows = Input(fixed, "fixed_components", V.dtype)
-        _refuse_other_names(labels_of(fixed)[1], V.column_labels)
-        return None, rows, rows.shape[0]
+        return None, in_order_of(V, rows, "fixed_components"), rows.shape[0]
 
-    def _factorize(
-        self, V: Input, W: Array, H: Array
-    ) -> tuple[Array, Array, _core.Report, _core.Options]:
+    def _factorize(self, V: Input, W: Array, H: Array) -> _Fit:
         options = self._options(V, self.n_init)
-        start_w, start_h, options.fixed_components = self._start(V, W, H)
+        trace: list[dict[str, Any]] | None = [] if flag("trace", self.trace) else None
+        if trace is not None:
+            options.choose_what_is_implied(True)
+            options.trace_into(trace)
+        start_w, start_h, fixed = self._start(V, W, H)
+        options.fixed_components = fixed
         k = self._rank(V, start_h if start_w else None)
+        V, idf = self._weighted(V)
         W, H, report = self._iterate(V, k, options, start_w, start_h)
         warn_about_dead(report, k)
-        return W, H, report, options
+        names = start_h.row_labels if start_h and fixed else None
+        return _Fit(W, H, report, options, idf, names and names[:fixed] + [""] * (k - fixed), trace)
 
     def _iterate(
         self, V: Input, k: int, options: _core.Options, *start: Input | None
     ) -> tuple[Array, Array, _core.Report]:
         W, w_view = V.output((V.shape[0], k))
         H, h_view = V.output((k, V.shape[1]))
-        start_w, start_h = (factor.lend(V.space) if factor else None for factor in start)
+        start_w, start_h = (factor.lend(V.home) if factor else None for factor in start)
         with V.naming_negatives(), progress_bar(self.verbose, "fit", V.processes) as show:
             report = _core.fit(
-                V.lend(V.space), w_view, h_view, options, start_w, start_h, show, V.processes
+                V.lend(V.home), w_view, h_view, options, start_w, start_h, show, V.processes
             )
         warn_about(report, options)
         return W, H, report
 
     def _solve_w(self, V: Input, H: Input, *, as_sklearn: bool) -> tuple[Array, _core.Report]:
-        V.require_same_columns()
-        options = make_options(vars(self), V.space)
-        shape = (V.shape[0], H.shape[0])
-        if as_sklearn and self.solver != "auto" and self.missing == "error":
-            # scikit-learn's iterates need its start, and all rows to stop together.
-            options.init = _core.Init.automatic
-            options.fixed_components = k = H.shape[0]
-            fill = math.sqrt(abs(V.mean()) / k) if self.solver == "mu" else 0
-            start = Input(np.full(shape, fill, V.dtype), processes=V.processes)
-            W, _, report = self._iterate(V, k, options, start, H)
-            return W, report
-        W, w_view = V.output(shape)
-        with V.naming_negatives(), progress_bar(self.verbose, "transform", V.processes) as show:
-            report = _core.transform(
-                V.lend(V.space), H.lend(V.space), w_view, options, show, V.processes
-            )
-        warn_about(report, options)
+        options = make_options(vars(self), V.home)
+        options.svd_error = False
+        if not (as_sklearn and self.solver != "auto" and self.missing == "error"):
+            return solve_w(V, H, options, self.verbose)
+        # scikit-learn's iterates need its start, and all rows to stop together.
+        options.init = "auto"
+        options.fixed_components = k = H.shape[0]
+        fill = _core.sklearn_start(V.mean(), k, options)
+        start = Input(np.full((V.shape[0], k), fill, V.dtype), processes=V.processes)
+        W, _, report = self._iterate(V, k, options, start, H)
         return W, report
-
-    def _check_columns(self, X: Any, V: Input, *, reset: bool) -> None:
-        known = None if reset else getattr(self, "feature_names_in_", None)
-        if isinstance(X, Dataset) and X.column_labels and (reset or known is not None):
-            _refuse_other_names(X.column_labels, known)
-            if reset:
-                self.n_features_in_ = V.shape[1]
-                self.feature_names_in_ = np.asarray(X.column_labels, dtype=object)
-            return
-        has_no_names = known is None and (type(X) is np.ndarray or issparse(X))
-        if has_no_names and not reset and V.shape[1] == getattr(self, "n_features_in_", None):
-            return  # validate_data's search for names is slow
-        try:
-            validate_data(self, X, reset=reset, skip_check_array=True)
-        except ValueError as error:
-            raise InvalidInput(f"{error}{_first_difference(V.column_labels, known)}") from None
 
     @property
     def _n_features_out(self) -> int:
@@ -334,28 +418,22 @@ class NMF(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         NMF.__init__(self)  # parameters newer than the pickle take their defaults
         super().__setstate__(state)
 
+    def _migrate_from_format_1(self) -> None:
+        if not hasattr(self, "n_iter_"):
+            return
+        self.column_labels_ = as_text(getattr(self, "feature_names_in_", None))
+        self.trace_ = None
+        options = make_options(vars(self), NUMPY)
+        options.seed, options.restarts = self.seed_, len(self.restart_losses_) or 1
+        self.report_ = {field: getattr(self, name) for name, field in _REPORTED.items()}
+        self.report_ |= {"loss": float(self.loss_history_[-1]), "options": options.to_dict()}
+
 
 def _starting_factor(factor: Array, name: str, V: Input) -> Input:
     start = Input(factor, name, V.dtype, V.processes)
     if start.mean() == 0:
         raise InvalidInput(f"{name} is full of zeros, and no solver can leave that start")
     return start
-
-
-def _first_difference(names: list[str] | None, known: list[str] | NDArray[Any] | None) -> str:
-    if names is None or known is None or list(known) == names:
-        return ""
-    if absent := set(known).difference(names):
-        return f"Column {min(absent)!r} is missing."
-    for position, (name, expected) in enumerate(zip(names, known, strict=False)):
-        if name != expected:
-            return f"Column {position} is {name!r}, where {expected!r} belongs."
-    return f"There are {len(names)} columns, where {len(known)} belong."
-
-
-def _refuse_other_names(names: list[str] | None, known: list[str] | NDArray[Any] | None) -> None:
-    if difference := _first_difference(names, known):
-        raise InvalidInput(f"The columns' names do not match. {difference}")
 
 
 def non_negative_factorization(
@@ -365,20 +443,24 @@ def non_negative_factorization(
     n_components: int | Literal["auto"] | None = "auto",
     *,
     update_H: bool = True,
+    absent: AbsentName = "error",
     n_init: int = 1,
     fixed_components: Array | int | None = None,
     **parameters: Unpack[Parameters],
 ) -> tuple[Array, Array, int]:
     """Returns W, H and the number of iterations. The keywords are those of NMF.
 
-    With ``update_H=False``, H is held as given and only W is solved for.
+    With ``update_H=False``, H is held as given and only W is solved for. X's columns are then
+    matched to H's as in ``NMF.transform``, with `absent`.
     """
     with together(parameters.get("communicator")) as processes:
         model = NMF(n_components, n_init=n_init, fixed_components=fixed_components, **parameters)
         V = Input(X, processes=processes)
         if flag("update_H", update_H):
-            W, H, report, _ = model._factorize(V, W, H)
-            return W, H, report.iterations
+            fit = model._factorize(V, W, H)
+            return fit.W, fit.H, fit.report.iterations
+        if flag("tfidf", model.tfidf):
+            raise InvalidOption("tfidf with a given H needs that fit's weights; use its transform")
         if H is None:
             raise InvalidOption("update_H=False needs H")
         if W is not None:
@@ -386,5 +468,7 @@ def non_negative_factorization(
         given = _starting_factor(H, "H", V)
         if (k := model._rank(V, given)) != given.shape[0]:
             raise InvalidInput(f"H has {given.shape[0]} rows, but n_components is {k}")
+        terms = given.column_labels if V.column_labels else None
+        V, given = conform(V, given, terms, None, absent, "H")
         W, report = model._solve_w(V, given, as_sklearn=True)
         return W, H, report.iterations

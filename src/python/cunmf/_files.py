@@ -1,56 +1,24 @@
-"""Reading matrices and result folders, with the cunmf command's own readers."""
+"""Reading matrices and result folders, with the library's own readers."""
 
 import json
-import os
-import re
-import warnings
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
-import scipy.sparse
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
 from . import _core
-from ._errors import InvalidInput, InvalidOption
-from ._inputs import Dataset
+from ._apply import tell
+from ._errors import InvalidOption
+from ._inputs import Dataset, from_core
 from ._options import choice, flag, integer, threads_of
-from ._results import Factorization
-
-FilePath = str | os.PathLike[str]
-
-# The readers' advice names the command's options.
-_KEYWORDS = {
-    r"--(header|row-names) yes": r"\1=True",
-    r"--(header|row-names) no": r"\1=False",
-    r"--missing ignore": "missing='ignore'",
-    r"--decimal point": "decimal='.'",
-    r"--decimal comma": "decimal=','",
-    r"--skip-lines (\d+)": r"skip_lines=\1",
-    r"--(skip-lines|separator|decimal)\b": r"\1",
-    r"row-names(?==)": "row_names",
-    r"skip-lines": "skip_lines",
-}
-
-
-def _in_keywords(message: str) -> str:
-    for option, keyword in _KEYWORDS.items():
-        message = re.sub(option, keyword, message)
-    return message
+from ._results import Factorization, FilePath
 
 
 def _character(name: str, value: str | None) -> str | None:
     if value is None or (isinstance(value, str) and len(value) == 1 and value.isascii()):
         return value
     raise InvalidOption(f"{name} must be one ASCII character; got {value!r}")
-
-
-def _csr(
-    shape: tuple[int, int], offsets: NDArray[Any], indices: NDArray[Any], values: NDArray[Any]
-) -> Any:
-    if offsets[-1] <= np.iinfo(np.int32).max:  # or SciPy would widen every index to match
-        offsets = offsets.astype(np.int32)
-    return scipy.sparse.csr_array((values, indices, offsets), shape=shape)
 
 
 def read(
@@ -82,24 +50,15 @@ def read(
         separator=_character("separator", separator),
         decimal=choice("decimal", decimal, {None: None, ".": ".", ",": ","}),
         skip_lines=integer("skip_lines", skip_lines, 0),
+        row_labels="" if row_labels is None else row_labels,
+        column_labels="" if column_labels is None else column_labels,
     )
-    try:
-        matrix, rows, columns, notes = _core.read(path, is_double, options)
-    except InvalidInput as error:
-        raise InvalidInput(_in_keywords(str(error))) from None
-    for note in notes:
-        warnings.warn(_in_keywords(note), stacklevel=2)
-    X = _csr(*matrix) if isinstance(matrix, tuple) else matrix
-    if row_labels is not None:
-        rows = _core.read_labels(row_labels, X.shape[0], "rows")
-    if column_labels is not None:
-        columns = _core.read_labels(column_labels, X.shape[1], "columns")
-    return Dataset(X, rows or None, columns or None)
+    matrix, rows, columns, notes = _core.read(path, is_double, options)
+    tell(notes, stacklevel=3)
+    return Dataset(from_core(matrix), rows or None, columns or None)
 
 
 def load(folder: FilePath) -> Factorization:
-    """Opens a result folder that the cunmf command wrote."""
+    """Opens a result folder that Python, C++ or the cunmf command wrote."""
     fields = _core.load(folder)
-    for axis in ("row_labels", "column_labels"):
-        fields[axis] = fields[axis] or None
     return Factorization(**fields, report=json.loads(Path(folder, "fit.json").read_bytes()))

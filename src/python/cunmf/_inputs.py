@@ -1,5 +1,6 @@
 """From the caller's matrix to a view that the extension can read, copying only where it must."""
 
+import copy
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -34,19 +35,42 @@ class Dataset(Versioned):
         return rows, columns
 
 
-def _names(labels: Any) -> list[str] | None:
-    """A frame's default numbering is no set of names."""
-    names = list(map(str, labels))
-    return None if names == list(map(str, range(len(names)))) else names
+def is_numbering(names: list[str]) -> bool:
+    """Whether these are what a frame has by default."""
+    return all(name == str(place) for place, name in enumerate(names))
 
 
-def labels_of(X: object) -> tuple[list[str] | None, list[str] | None]:
-    """The row and column labels of a Dataset or a data frame."""
+def given_labels(X: Any, axis: int) -> Any:
+    """A Dataset's or a data frame's labels of rows (0) or columns (1), of any type, or None."""
     if isinstance(X, Dataset):
-        return X.row_labels, X.column_labels
+        return X.column_labels if axis else X.row_labels
     if not hasattr(X, "columns"):
-        return None, None
-    return _names(getattr(X, "index", [])), _names(X.columns)
+        return None
+    if axis == 0:
+        return getattr(X, "index", None)
+    return X.column_names if hasattr(type(X), "column_names") else X.columns  # Arrow's
+
+
+def as_text(labels: Any) -> list[str] | None:
+    if hasattr(labels, "tolist"):  # much faster than walking through an index
+        labels = labels.tolist()
+    return None if labels is None else list(map(str, labels)) or None
+
+
+def row_labels_of(X: Any) -> list[str] | None:
+    """A frame's default numbering is no set of names."""
+    labels = as_text(given_labels(X, 0))
+    return None if labels is None or is_numbering(labels) else labels
+
+
+def from_core(matrix: Any) -> Any:
+    """The extension gives a sparse matrix as a tuple of its parts."""
+    if not isinstance(matrix, tuple):
+        return matrix
+    shape, offsets, indices, values = matrix
+    if offsets[-1] <= np.iinfo(np.int32).max:  # or SciPy would widen every index to match
+        offsets = offsets.astype(np.int32)
+    return scipy.sparse.csr_array((values, indices, offsets), shape=shape)
 
 
 def _checked_by_sklearn(X: Any, name: str, least_rows: int) -> Any:
@@ -54,6 +78,8 @@ def _checked_by_sklearn(X: Any, name: str, least_rows: int) -> Any:
         return X  # check_array would only take longer than a row's transform to say so
     if isinstance(X, np.ma.MaskedArray):  # check_array would drop the mask
         X = np.where(np.ma.getmaskarray(X), np.nan, X.data)
+    if not getattr(getattr(X, "columns", None), "is_unique", True):  # and refuse repeated names
+        X = X.set_axis(range(X.shape[1]), axis=1)
     # The library checks the values in a pass that it makes anyway, and says where the fault is.
     return check_array(
         X, accept_sparse=True, dtype=[np.float64, np.float32], ensure_all_finite=False,
@@ -85,14 +111,23 @@ class Input:
     ) -> None:
         self.processes = processes
         self._given = X
+        self._term_axis = 1
         if isinstance(X, Dataset):
             X = X.X
         self.space = space = space_of(X)
+        self.home = space
+        """Where results go. It differs from `space` once the host has reworked the matrix."""
         if space is NUMPY and not scipy.sparse.issparse(X):
             X = _checked_by_sklearn(X, name, least_rows=int(processes.size == 1))
         if len(X.shape) != 2:
             raise InvalidInput(f"{name} must be a matrix, but has shape {tuple(X.shape)}")
         self.shape: tuple[int, int] = (X.shape[0], X.shape[1])
+        if isinstance(self._given, Dataset):
+            for axis, count in enumerate(self.shape):
+                labels = given_labels(self._given, axis)
+                if labels is not None and len(labels) not in (0, count):
+                    noun = "columns" if axis else "rows"
+                    raise InvalidInput(f"{name} has {len(labels)} labels for {count} {noun}")
         given = space.dtype_name(X)
         if "complex" in given:
             raise InvalidInput(f"Complex data not supported: {name} is {given}")
@@ -103,8 +138,31 @@ class Input:
             self.values = self._parts.values if self._parts else space.cast(X, self.dtype)
 
     @property
+    def row_labels(self) -> list[str] | None:
+        """Of the matrix as it was given."""
+        return row_labels_of(self._given)
+
+    @property
     def column_labels(self) -> list[str] | None:
-        return labels_of(self._given)[1]
+        """With a frame's default numbering, since another frame may have it in another order."""
+        return as_text(given_labels(self._given, self._term_axis))
+
+    def transposed(self) -> "Input":
+        twin = copy.copy(self)
+        twin.shape = self.shape[::-1]
+        twin._term_axis = 1 - self._term_axis
+        if self._parts is None:
+            twin.values = self.values.T
+        else:
+            other = "csc" if self._parts.format == "csr" else "csr"
+            twin._parts = self._parts._replace(format=other, shape=twin.shape)
+        return twin
+
+    def replaced_by(self, matrix: Any) -> "Input":
+        """What the host has made of this matrix. The labels stay those that were given."""
+        twin = Input(from_core(matrix), processes=self.processes)
+        twin.home, twin._given, twin._term_axis = self.home, self._given, self._term_axis
+        return twin
 
     def require_same_columns(self) -> None:
         if self.processes.size > 1:
@@ -142,7 +200,7 @@ class Input:
         return matrix
 
     def on_host(self) -> "Input":
-        return self if self.space is NUMPY else Input(self.to_host(), processes=self.processes)
+        return self if self.space is NUMPY else self.replaced_by(self.to_host())
 
     def lend(self, reader: Space) -> _core.Matrix:
         """A view for work that runs on the reader's GPU and stream."""
@@ -157,9 +215,9 @@ class Input:
 
     def output(self, shape: tuple[int, int]) -> tuple[Array, _core.Matrix]:
         """A new array of this matrix's kind, and a view to write it through."""
-        with self.space.scope():
-            array = self.space.empty(shape, self.dtype)
-            return array, _core.Matrix(hand_over(array, self.space.stream))
+        with self.home.scope():
+            array = self.home.empty(shape, self.dtype)
+            return array, _core.Matrix(hand_over(array, self.home.stream))
 
     @contextmanager
     def naming_negatives(self) -> Iterator[None]:

@@ -3,7 +3,8 @@
 import math
 import re
 import secrets
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, Literal, TypedDict, TypeVar
 
@@ -21,23 +22,17 @@ DEFAULTS = _core.Options()
 InitName = Literal["random", "nndsvd", "nndsvda", "nndsvdar", "custom"]
 SolverName = Literal["auto", "mu", "cd"]
 LossName = Literal["frobenius", "kullback-leibler", "itakura-saito"]
+OrderName = Literal["w-first", "h-first"]
 MissingName = Literal["error", "ignore", "ignore-absent"]
 
 
-class Parameters(TypedDict, total=False):
-    """The parameters of NMF that every function takes as keywords."""
+class Running(TypedDict, total=False):
+    """The parameters of NMF that say how and where to solve, and so are no part of a model."""
 
-    init: InitName | None
     solver: SolverName
-    beta_loss: LossName | float
     tol: float
     max_iter: int
-    random_state: int | np.random.RandomState | None
-    alpha_W: float
-    alpha_H: float | Literal["same"]
-    l1_ratio: float
     verbose: int
-    shuffle: bool
     device: str
     n_threads: int | None
     missing: MissingName
@@ -45,27 +40,24 @@ class Parameters(TypedDict, total=False):
     communicator: Any
 
 
-_SOLVERS = {"auto": _core.Solver.automatic, "mu": _core.Solver.mu, "cd": _core.Solver.cd}
+class Parameters(Running, total=False):
+    """The parameters of NMF that every function takes as keywords."""
+
+    init: InitName | None
+    beta_loss: LossName | float
+    random_state: int | np.random.RandomState | None
+    alpha_W: float
+    alpha_H: float | Literal["same"]
+    l1_ratio: float
+    shuffle: bool
+    tfidf: bool
+    order: OrderName
+    epsilon: float
+    strict: bool
+
+
 _LOSSES = {"frobenius": 2.0, "kullback-leibler": 1.0, "itakura-saito": 0.0}
-_INITS = {
-    None: _core.Init.automatic,
-    "random": _core.Init.random,
-    "nndsvd": _core.Init.nndsvd,
-    "nndsvda": _core.Init.nndsvda,
-    "nndsvdar": _core.Init.nndsvdar,
-    "custom": _core.Init.automatic,
-}
-_DEVICES = {
-    "auto": _core.Device.automatic,
-    "cpu": _core.Device.cpu,
-    "cuda": _core.Device.cuda,
-    "reference": _core.Device.reference,
-}
-_MISSING = {
-    "error": _core.Missing.error,
-    "ignore": _core.Missing.ignore,
-    "ignore-absent": _core.Missing.ignore_absent,
-}
+_DEVICES = {name: name for name in ("auto", "cpu", "cuda", "reference")}
 _MOST = 2**31 - 1
 
 
@@ -76,13 +68,13 @@ def choice(name: str, value: object, table: Mapping[Any, T]) -> T:
 
 
 def integer(name: str, value: object, least: int = 1, most: int = _MOST) -> int:
-    if isinstance(value, Integral) and least <= int(value) <= most:
+    if isinstance(value, (int, Integral)) and least <= int(value) <= most:
         return int(value)
     raise InvalidOption(f"{name} must be an integer from {least} to {most}; got {value!r}")
 
 
 def real(name: str, value: object, least: float = 0, most: float = math.inf) -> float:
-    if isinstance(value, Real) and math.isfinite(value) and least <= float(value) <= most:
+    if isinstance(value, (float, Real)) and math.isfinite(value) and least <= float(value) <= most:
         return float(value)
     raise InvalidOption(f"{name} must be a finite number from {least} to {most}; got {value!r}")
 
@@ -91,6 +83,11 @@ def flag(name: str, value: object) -> bool:
     if isinstance(value, bool | np.bool_):
         return bool(value)
     raise InvalidOption(f"{name} must be True or False; got {value!r}")
+
+
+def refuse_unknown(given: Iterable[str], known: type) -> None:
+    if unknown := set(given).difference(known.__annotations__):
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
 
 
 def beta_of(beta_loss: object) -> float:
@@ -116,7 +113,7 @@ def _own_seed(random_state: object, init: object) -> int:
 def seed_of(random_state: object, init: object, processes: Processes) -> int:
     """A seed that is drawn is the first process's."""
     own = _own_seed(random_state, init)
-    first = processes.gather("seed", own)[0]
+    first = processes.first("seed", own)
     if isinstance(random_state, Integral) and own != first:
         raise InvalidOption(f"random_state is {own}, but process 0 has the seed {first}")
     return first
@@ -134,21 +131,41 @@ def _set_device(options: _core.Options, device: object, space: Space) -> None:
         options.use_allocator(_core.Allocator(space))
 
 
+def _parser(
+    keyword: str, name: str, choices: list[str], least: float, most: float
+) -> Callable[[Any], object]:
+    """For a row of the library's table of options. scikit-learn writes a few in its own way."""
+    default = getattr(DEFAULTS, name)
+    named: dict[str | None, str] = {each: each for each in choices}
+    if name == "init":
+        automatic = named.pop("auto")
+        named = {None: automatic, **named, "custom": automatic}
+    if named:
+        return partial(choice, keyword, table=named)
+    if name in ("beta", "threads"):
+        return beta_of if name == "beta" else threads_of
+    if isinstance(default, bool):
+        return partial(flag, keyword)
+    if isinstance(default, int):
+        return partial(integer, keyword)
+    return partial(real, keyword, least=least, most=most)
+
+
+_FIELDS = [(row[0], row[1], _parser(*row)) for row in _core.keyword_fields()]
+
+
 def make_options(parameters: Mapping[str, Any], space: Space) -> _core.Options:
-    """The options for one fit, with no seed, that reads a matrix in `space`."""
+    """The options for one fit, with no seed, that reads a matrix in `space`.
+
+    A parameter that is left out keeps its default.
+    """
     options = _core.Options()
-    options.solver = choice("solver", parameters["solver"], _SOLVERS)
-    options.init = choice("init", parameters["init"], _INITS)
-    options.beta = beta_of(parameters["beta_loss"])
-    options.tolerance = real("tol", parameters["tol"])
-    options.max_iterations = integer("max_iter", parameters["max_iter"])
-    options.alpha_w = real("alpha_W", parameters["alpha_W"])
-    alpha_h = parameters["alpha_H"]
-    same = isinstance(alpha_h, str) and alpha_h == "same"
-    options.alpha_h = options.alpha_w if same else real("alpha_H, unless 'same',", alpha_h)
-    options.l1_ratio = real("l1_ratio", parameters["l1_ratio"], 0, 1)
-    options.missing = choice("missing", parameters["missing"], _MISSING)
-    options.allow_tf32 = flag("allow_tf32", parameters["allow_tf32"])
-    options.threads = threads_of(parameters["n_threads"])
-    _set_device(options, parameters["device"], space)
+    for keyword, name, parse in _FIELDS:
+        if keyword in parameters:
+            value = parameters[keyword]
+            if keyword == "alpha_H" and isinstance(value, str) and value == "same":
+                value = options.alpha_w
+            setattr(options, name, parse(value))
+    _set_device(options, parameters.get("device", "auto"), space)
+    options.choose_what_is_implied(False)
     return options

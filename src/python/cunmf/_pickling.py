@@ -6,7 +6,7 @@ from typing import Any, Self
 from ._errors import InvalidInput
 from ._spaces import on_host
 
-FORMAT = 1
+FORMAT = 2
 _KEY = "_cunmf_format"
 
 
@@ -45,3 +45,8 @@ class Versioned:
                 f"reads up to {FORMAT}; upgrade cunmf"
             )
         vars(self).update(attributes)
+        if version == 1:
+            self._migrate_from_format_1()
+
+    def _migrate_from_format_1(self) -> None:
+        """For a class whose attributes have changed since."""

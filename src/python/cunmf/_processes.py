@@ -1,41 +1,36 @@
 """The processes of one call, joined by an mpi4py communicator, which is not imported here.
 
 A process that fails must not leave the others waiting. So everything that they tell each other
-outside the library goes through `gather`, and one that has failed brings its error to the next.
+outside the library goes through `gather`, which is the library's own: see core/process_group.hpp.
 """
 
 import hashlib
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
-from ._errors import DeviceError, Error, InvalidInput, InvalidOption, OutOfDeviceMemory
-
-T = TypeVar("T")
-
-# The other processes raise the first of these that fits, and otherwise Error.
-_KINDS = (
-    InvalidOption, InvalidInput, OutOfDeviceMemory, DeviceError,
-    KeyboardInterrupt, MemoryError, TypeError, ValueError,
-)  # fmt: skip
+from . import _core
+from ._errors import SHARED_KINDS, InvalidInput, InvalidOption
 
 
-class _Failure(NamedTuple):
-    kind: type[BaseException]
-    message: str
-
-
-def _describe(error: BaseException) -> _Failure:
-    for kind in _KINDS:
+def _describe(error: BaseException) -> tuple[int, str]:
+    message = str(error).encode(errors="replace").decode()
+    for number, kind in enumerate(SHARED_KINDS):
         if isinstance(error, kind):
-            return _Failure(kind, str(error) or kind.__name__)
-    return _Failure(Error, f"{type(error).__name__}: {error}")
+            return number, message or kind.__name__
+    return len(SHARED_KINDS) - 1, f"{type(error).__name__}: {message}"
+
+
+def _digest(value: object) -> int:
+    """Above zero, and exact as a float."""
+    return 1 + int.from_bytes(hashlib.sha256(repr(value).encode()).digest()[:6])
 
 
 class Processes:
@@ -56,35 +51,37 @@ class Processes:
             )
         self.rank, self.size = communicator.Get_rank(), communicator.Get_size()
 
-    def gather(self, step: str, own: T) -> list[T]:
-        """Each process's value, in rank order. All must have reached the same step."""
-        if self.size == 1:
-            return [own]
+    def gather(self, step: str, own: Sequence[float] | NDArray[Any]) -> NDArray[np.float64]:
+        """A row of numbers from each of several processes. All must have reached the same step."""
         self.raise_if_signalled()
-        arrivals = self.communicator.allgather((step, own))
         self._failure_is_shared = True
-        for rank, (_, value) in enumerate(arrivals):
-            if isinstance(value, _Failure):
-                raise value.kind(f"process {rank}: {value.message}")
-        for rank, (reached, _) in enumerate(arrivals):
-            if reached != arrivals[0][0]:
-                raise InvalidOption(f"processes 0 and {rank} differ in their calls or parameters")
+        steps = _core.gather(self, np.array([_digest((step, len(own)))], float))
+        if others := np.flatnonzero(steps != steps[0]).tolist():
+            raise InvalidOption(f"processes 0 and {others[0]} differ in their calls or parameters")
+        rows = _core.gather(self, np.array(own, float)) if len(own) else np.empty(0)
         self._failure_is_shared = False
-        return [value for _, value in arrivals]
+        return rows.reshape(self.size, len(own))
 
     def checkpoint(self, step: str) -> None:
-        self.gather(step, None)
+        if self.size > 1:
+            self.gather(step, ())
 
-    def total(self, step: str, own: Any) -> Any:
-        first, *others = self.gather(step, own)
-        return sum(others, first)
+    def total(self, step: str, own: NDArray[Any]) -> NDArray[Any]:
+        return own if self.size == 1 else self.gather(step, own).sum(0).astype(own.dtype)
+
+    def first(self, step: str, own: int) -> int:
+        """The first process's value, of up to 64 bits."""
+        if self.size == 1:
+            return own
+        high, low = self.gather(step, divmod(own, 2**32))[0]
+        return int(high) * 2**32 + int(low)
 
     def require_same(self, what: str, own: object) -> None:
         """A process that passes None agrees with any."""
         if self.size == 1:
             return
-        digest = None if own is None else hashlib.sha256(repr(own).encode()).digest()
-        given = [(rank, seen) for rank, seen in enumerate(self.gather(what, digest)) if seen]
+        digests = self.gather(what, [0 if own is None else _digest(own)])[:, 0]
+        given = [(rank, seen) for rank, seen in enumerate(digests) if seen]
         for rank, seen in given:
             if seen != given[0][1]:
                 raise InvalidInput(f"processes {given[0][0]} and {rank} differ in {what}")
@@ -142,5 +139,5 @@ def together(communicator: Any) -> Iterator[Processes]:
             processes.checkpoint("end")
         except BaseException as error:
             if not processes._failure_is_shared:
-                communicator.allgather(("failure", _describe(error)))
+                _core.share_failure(processes, *_describe(error))
             raise

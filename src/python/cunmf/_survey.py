@@ -9,14 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
+from ._apply import Floats, tell
 from ._errors import Error, InvalidInput, InvalidOption, RankAtEdgeWarning
 from ._estimator import NMF
 from ._feedback import progress_bar, warn_about, warn_about_gpu
-from ._inputs import Input, labels_of
-from ._options import Parameters, choice, integer, make_options, real
+from ._inputs import Input, row_labels_of
+from ._options import Parameters, Running, choice, flag, integer, make_options, real, refuse_unknown
 from ._pickling import Versioned
 from ._processes import ALONE, Processes, together
-from ._results import Factorization, Floats
+from ._results import Factorization
 from ._spaces import NUMPY, Array, Space, space_of
 
 OUTLIER_THRESHOLD = _core.default_outlier_threshold
@@ -28,15 +29,13 @@ _HOLD_OUTS = {
     "blocks": _core.HoldOut.blocks,
 }
 _SCORES = ("k", "held_out", "stability", "training_error", "svd_error")
-_REPORTED = ("loss", "relative_error", "history", "iterations", "stop_reason", "device")
 
 
 def _prepare(
     X: Any, n_init: int, parameters: Parameters, processes: Processes
 ) -> tuple[NMF, Space, Input, _core.Options]:
     """These calls read X on the host, though their fits may run on the GPU that it came from."""
-    if unknown := set(parameters).difference(Parameters.__annotations__):
-        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    refuse_unknown(parameters, Parameters)
     model = NMF(**parameters)
     if model.init == "custom":
         raise InvalidOption("init='custom' gives one start, and restarts need many")
@@ -57,7 +56,7 @@ class ComponentPool(Versioned):
     losses: Floats
     """One for each restart."""
     X: Any
-    """The matrix, on the host. It is the caller's own unless that needed converting."""
+    """The matrix, on the host. It is the caller's own unless it was converted or weighted."""
     row_labels: list[str] | None
     column_labels: list[str] | None
     parameters: dict[str, Any]
@@ -66,6 +65,8 @@ class ComponentPool(Versioned):
     n_processes: int = 1
     """With more than one, X is this process's rows."""
     communicator: Any = None
+    idf: Floats | None = None
+    """Each term's weight, if X is tf-idf."""
 
     def consensus(self, outlier_threshold: float = OUTLIER_THRESHOLD) -> "Consensus":
         """Drops outliers, clusters the rest, takes medians and fits W. It runs no restarts."""
@@ -90,18 +91,27 @@ class ComponentPool(Versioned):
             H=space.from_numpy(H),
             row_labels=self.row_labels,
             column_labels=self.column_labels,
-            report={name: getattr(report, name) for name in _REPORTED},
+            idf=self.idf,
+            report=report.to_dict(options) | self._described(agreement["stability"], threshold),
             outlier_threshold=threshold,
             pool=self,
             **agreement,
         )
 
+    def _described(self, stability: Floats, threshold: float) -> dict[str, Any]:
+        """What the report of a consensus has besides the figures of its last solve."""
+        options = self._options()
+        options.restarts = len(self.losses)
+        return {
+            "options": options.to_dict(),
+            "stability": stability,
+            "outlier_threshold": threshold,
+        }
+
     def _options(self) -> _core.Options:
         options = make_options(vars(NMF(**self.parameters)), space_of(self.like))
         options.seed = self.parameters["random_state"]
-        options.init = _core.Init.automatic
-        # Penalties were set for the restarts' scale, and the consensus has rows of unit length.
-        options.alpha_w = options.alpha_h = 0
+        options.init = "auto"
         return options
 
     def __repr__(self) -> str:
@@ -124,6 +134,12 @@ class Consensus(Factorization):
         """The consensus of the same restarts at another threshold."""
         return self.pool.consensus(outlier_threshold)
 
+    def _usual_running(self) -> dict[str, Any]:
+        return {k: v for k, v in self.pool.parameters.items() if k in Running.__annotations__}
+
+    def _migrate_from_format_1(self) -> None:
+        self.report.update(self.pool._described(self.stability, self.outlier_threshold))
+
     def refit(self, X: Any) -> Array:
         """H for other columns of the same rows, such as every gene, with W held fixed."""
         if self.pool.n_processes > 1:
@@ -131,11 +147,16 @@ class Consensus(Factorization):
                 "refit needs all the rows, and this consensus holds one process's. Gather X and W, "
                 "and call non_negative_factorization(X.T, H=W.T, update_H=False)"
             )
-        rows = labels_of(X)[0]
+        if self.idf is not None:
+            raise InvalidOption(
+                "refit cannot weigh other columns by the consensus's tf-idf; weigh X yourself, and "
+                "call non_negative_factorization(X.T, H=W.T, update_H=False)"
+            )
+        rows = row_labels_of(X)
         if rows and self.row_labels and rows != self.row_labels:
             raise InvalidInput("X's rows are not those of the consensus, in the same order")
         model, space, V, _ = _prepare(X, 1, self.pool.parameters, ALONE)  # type: ignore[arg-type]
-        options = self.pool._options()
+        options = self.pool._options().after_consensus()
         W = Input(self.W, "W", V.dtype)
         with progress_bar(model.verbose, "refit", ALONE) as show:
             H, report = _core.refit_components(V.lend(NUMPY), W.lend(NUMPY), options, show, ALONE)
@@ -150,20 +171,21 @@ def pool_components(
     with together(parameters.pop("communicator", None)) as processes:
         k = integer("n_components", n_components)
         model, space, V, options = _prepare(X, n_init, parameters, processes)
+        V, idf = model._weighted(V)
         with progress_bar(model.verbose, "restarts", processes) as show:
             components, distances, losses, gpu_failure = _core.pool_components(
                 V.lend(NUMPY), k, options, show, processes
             )
         warn_about_gpu(gpu_failure)
-    row_labels, column_labels = labels_of(X)
     return ComponentPool(
         n_components=k,
         components=components,
         distances=distances,
         losses=losses,
         X=V.to_host(),
-        row_labels=row_labels,
-        column_labels=column_labels,
+        row_labels=V.row_labels,
+        column_labels=V.column_labels,
+        idf=idf,
         parameters={**parameters, "random_state": options.seed},
         like=space.from_numpy(np.empty(0, np.float32)),
         n_processes=processes.size,
@@ -240,6 +262,10 @@ def select_rank(
         hold_out = choice("method", method, _HOLD_OUTS)
         model, _, V, options = _prepare(X, n_init, parameters, processes)
         processes.require_same("ranks, n_init or method", (wanted, options.restarts, method))
+        if flag("tfidf", model.tfidf):
+            matrix, hold_out, notes = _core.prepare_tfidf_survey(V.lend(NUMPY), hold_out)
+            V = V.replaced_by(matrix)
+            tell(notes, stacklevel=3)
         with progress_bar(model.verbose, "ranks", processes) as show:
             survey = _core.select_rank(V.lend(NUMPY), wanted, options, hold_out, show, processes)
         warn_about_gpu(survey.gpu_failure)

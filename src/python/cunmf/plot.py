@@ -6,7 +6,7 @@ numbered by their place in H, from 1, and panels come heaviest first, as `cunmf 
 
 import math
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,8 +14,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from ._errors import InvalidInput, InvalidOption
 from ._estimator import NMF
-from ._files import FilePath, load
-from ._results import Canonical, Factorization
+from ._files import load
+from ._results import Canonical, Factorization, FilePath, TermLabels
 from ._survey import Consensus, RankSurvey
 
 try:
@@ -49,7 +49,7 @@ def _open(source: Source, X: Any = None) -> Factorization:
 
 def _titles(form: Canonical) -> list[str]:
     shares = form.weights / (form.weights.sum() or 1)
-    return [f"{place + 1} ({share:.0%})" for place, share in zip(form.order, shares, strict=True)]
+    return [f"{place + 1} ({shares[place]:.0%})" for place in form.order]
 
 
 def _colour(component: int) -> str:
@@ -88,7 +88,7 @@ def _figure(
     return figure, panels[:count]
 
 
-def top_terms(source: Source, labels: Iterable[str] | None = None, count: int = 10) -> Figure:
+def top_terms(source: Source, labels: TermLabels | None = None, count: int = 10) -> Figure:
     """The largest terms of each topic. `labels` names the terms, where the source does not."""
     result = _open(source)
     form = result.canonical()
@@ -122,8 +122,7 @@ def proportions(source: Source, X: Any = None, groups: ArrayLike | None = None) 
     if isinstance(source, NMF) and X is None:
         raise InvalidOption("an estimator keeps no W; call proportions(model, X)")
     result = _open(source, X)
-    form = result.canonical()
-    shares = form.row_proportions[:, np.argsort(form.order)]
+    shares = result.proportions()
     rows, k = shares.shape
     order = _by_leading_component(shares)
     ticks: Any = None
@@ -251,7 +250,7 @@ def images(source: Source, shape: tuple[int, int], X: Any = None) -> Figure:
     side = 1.4 if k > 6 else 2.4
     tall = side * min(max(height / width, 0.3), 3) + 0.3
     figure, panels = _figure(k, side, tall, most_columns=max(6, math.ceil(1.3 * math.sqrt(k))))
-    for panel, profile, title in zip(panels, fitting[0], _titles(form), strict=True):
+    for panel, profile, title in zip(panels, fitting[0][form.order], _titles(form), strict=True):
         panel.imshow(profile.reshape(shape), "gray_r", vmin=0)
         panel.set(xticks=[], yticks=[])
         panel.spines[:].set(visible=True, color="0.7")
@@ -269,7 +268,7 @@ def spectra(source: Source, x: ArrayLike | None = None, xlabel: str = "Column") 
         raise InvalidInput(f"x has {positions.size} positions for {length} columns")
     figure, panels = _figure(k, 3.6, 2.1, most_columns=2 if k <= 4 else 4)
     for c, (panel, title) in enumerate(zip(panels, _titles(form), strict=True)):
-        panel.plot(positions, form.column_profiles[c], color=_colour(c))
+        panel.plot(positions, form.column_profiles[form.order[c]], color=_colour(c))
         panel.set_ylim(bottom=0)
         panel.set_title(f"Component {title}", loc="left")
     figure.supxlabel(xlabel, parse_math=False)

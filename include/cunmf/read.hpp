@@ -1,0 +1,53 @@
+// Reading a matrix and its labels from any of the files in docs/formats.md. Link cunmf::io.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include <cunmf/advice.hpp>
+#include <cunmf/dataset.hpp>
+#include <cunmf/error.hpp>
+#include <cunmf/export.hpp>
+
+namespace cunmf {
+
+/// Which of several processes is reading, and which axis they divide.
+struct Share {
+  int process = 0;
+  int processes = 1;
+  bool by_columns = false;
+};
+
+struct ReadOptions {
+  bool allow_missing = false;  ///< NaN, and a table's empty and NA cells, are read as NaN
+  int threads = 0;             ///< 0: as many as OpenMP offers
+
+  // Tables only. What is left unset is worked out from the file, or refused if it is ambiguous.
+  std::optional<bool> header;
+  std::optional<bool> row_names;
+  std::optional<char> separator;
+  std::optional<char> decimal;  ///< '.' or ','
+  Index skip_lines = 0;
+
+  /// Files with one label a line, which replace any labels in the input.
+  std::filesystem::path row_labels;
+  std::filesystem::path column_labels;
+
+  /// Each process checks the whole file, and keeps only its slice.
+  Share share;
+  Spelling spell = spell_in_cpp;
+};
+
+/// Thrown by read<float> and load<float> for values that only double can hold.
+class CUNMF_API NeedsDouble : public InvalidInput {
+ public:
+  using InvalidInput::InvalidInput;
+};
+
+/// Reads a file or a 10x folder into float or double. Throws InvalidInput, with the position, if
+/// it is malformed or has a negative, NaN or infinite entry. A sparse matrix has sorted rows
+/// without duplicates.
+template <class T>
+CUNMF_API Dataset<T> read(const std::filesystem::path& path, const ReadOptions& options = {});
+
+}  // namespace cunmf

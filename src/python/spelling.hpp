@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+
+#include <fmt/core.h>
+
+#include <cunmf/advice.hpp>
+
+namespace cunmf::python {
+
+inline std::string spell_as_keyword(const Setting& setting) {
+  if (setting.field == "allow_missing") return "missing='ignore'";
+  const auto& [field, value] = setting;
+  if (value.empty()) return std::string(field);
+  if (value == "true") return fmt::format("{}=True", field);
+  if (value == "false") return fmt::format("{}=False", field);
+  const auto scope = value.find("::");
+  if (scope != std::string::npos) return fmt::format("{}='{}'", field, value.substr(scope + 2));
+  return fmt::format("{}={}", field, value);
+}
+
+}  // namespace cunmf::python
