@@ -37,6 +37,8 @@ add_library(cunmf_model OBJECT
   model/apply.cpp model/entries.cpp model/fit.cpp model/matching.cpp model/tfidf.cpp
   core/excerpt.cpp)
 target_link_libraries(cunmf_model PRIVATE cunmf_settings fmt::fmt)
+set_source_files_properties(model/apply.cpp model/matching.cpp PROPERTIES
+  COMPILE_OPTIONS -Os)  # bookkeeping around the solver
 
 add_library(cunmf SHARED)
 add_library(cunmf::cunmf ALIAS cunmf)

@@ -41,8 +41,8 @@ struct Match {
 
 /// Given names that are not wanted are left out, with a note. A wanted name that is not given is
 /// refused, unless `matching` allows it. A repeated name is paired in order, if it occurs equally
-/// often on both sides. The numbering 0, 1, 2, ... counts as names only if one side's names are all
-/// among the other's.
+/// often on both sides; otherwise it is refused, or with Absent::shared left out. The numbering 0,
+/// 1, 2, ... counts as names only if one side's names are all among the other's.
 CUNMF_API Match match_names(const Labels& given, const Labels& wanted, const Sides& sides = {},
                             const std::optional<Matching>& matching = std::nullopt);
 

@@ -47,7 +47,7 @@ inline constexpr auto option_table = std::to_array<OptionField>({
      "Refuse NaN and empty cells, leave them out, or leave out unstored entries too"},
 
     {"restarts", &Options::restarts, Role::draws, "--restarts", "", "Random starts", 1, 1'000'000},
-    {"seed", &Options::seed, Role::draws, "--seed", "", "Of random starts"},
+    {"seed", &Options::seed, Role::draws, "--seed", "", "Of random starts (default 0)"},
 
     {"init", &Options::init, Role::fit, "--init", "init", "How to start"},
     {"order", &Options::order, Role::fit, "--order", "order", "Which factor changes first"},

@@ -19,6 +19,7 @@ add_library(cunmf_io STATIC
   assemble.cpp checks.cpp matrix_market.cpp npy.cpp npz.cpp output.cpp read.cpp records.cpp
   result_folder.cpp slice.cpp source.cpp table.cpp table_layout.cpp text.cpp
   ../core/excerpt.cpp)  # the library does not export it
+set_source_files_properties(result_folder.cpp PROPERTIES COMPILE_OPTIONS -Os)  # mostly JSON's templates
 target_include_directories(cunmf_io SYSTEM PRIVATE ${libcsv_INCLUDE_DIR})
 target_link_libraries(cunmf_io PUBLIC cunmf_settings PRIVATE
   fmt::fmt FastFloat::fast_float nlohmann_json::nlohmann_json ZLIB::ZLIB libzip::zip

@@ -81,15 +81,25 @@ Match match_names(const Labels& given, const Labels& wanted, const Sides& sides,
 
   Match match;
   Tally repeated;
+  Tally unclear;
   for (const std::string& name : wanted) {
     Occurrences& found = names[name];
-    if (!found.given.empty() && found.given.size() != found.wanted) {
-      throw InvalidInput(fmt::format(
-          "the {}s named {} cannot be paired: {} has {}, and {} has {}; give each its own name",
-          sides.noun, excerpt(name), sides.given, found.given.size(), sides.wanted, found.wanted));
-    }
-    match.sources.push_back(found.given.empty() ? Match::none : found.given[found.paired++]);
+    const bool can_pair = found.given.size() == found.wanted;
+    match.sources.push_back(can_pair ? found.given[found.paired++] : Match::none);
     if (found.paired == 2) repeated.add(name);
+    if (!can_pair && !found.given.empty()) unclear.add(name);
+  }
+  // Leaving such a name out guesses nothing, so it is allowed where absent ones are left out.
+  const bool may_leave_out = matching && absent.count + unclear.count < std::ssize(wanted);
+  if (unclear.count > 0 && !(may_leave_out && matching->absent == Absent::shared)) {
+    const Occurrences& found = names[unclear.first];
+    throw InvalidInput(fmt::format(
+        "the {}s named {} cannot be paired: {} has {}, and {} has {}; {}give each its own name",
+        sides.noun, excerpt(unclear.first), sides.given, found.given.size(), sides.wanted,
+        found.wanted,
+        may_leave_out ? fmt::format("pass {} to leave them out, or ",
+                                    matching->spell({"absent", "Absent::shared"}))
+                      : ""));
   }
   const auto tell = [&](const Tally& tally, const std::string& what) {
     if (tally.count == 0) return;
@@ -98,6 +108,7 @@ Match match_names(const Labels& given, const Labels& wanted, const Sides& sides,
   tell(unknown,
        fmt::format("{}s of {} that {} lacks were left out", sides.noun, sides.given, sides.wanted));
   tell(repeated, fmt::format("names of several {}s were paired in their order", sides.noun));
+  tell(unclear, fmt::format("{}s whose repeated name cannot be paired were left out", sides.noun));
   return match;
 }
 

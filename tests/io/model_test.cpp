@@ -175,6 +175,9 @@ TEST(MatchNames, PairsRepeatsInOrderOrRefuses) {
   EXPECT_EQ(match.sources, (Places{2, 1, 3}));
   EXPECT_EQ(match.notes.size(), 2);
   EXPECT_TRUE(refuses([] { match_names({"a", "a", "c"}, {"c", "a"}); }, "named \"a\""));
+  const Matching shared{Absent::shared};
+  EXPECT_EQ(match_names({"c", "a"}, {"a", "a", "c"}, {}, shared).sources, (Places{-1, -1, 0}));
+  EXPECT_TRUE(refuses([&] { match_names({"a"}, {"a", "a"}, {}, shared); }, "named \"a\""));
   EXPECT_TRUE(refuses([] { match_names({"a"}, {"z"}, {}, Matching{Absent::zero}); }, "no name"));
 }
 

@@ -179,7 +179,7 @@ def cupy(monkeypatch):
     module.ndarray, module.csr_matrix = Data, Sparse
     module.issparse = lambda matrix: isinstance(matrix, Sparse)
     module.asarray = lambda *arguments, **keywords: Data(np.asarray(*arguments, **keywords))
-    module.asnumpy = lambda data: data.array.copy()
+    module.asnumpy = lambda data: np.array(data[:])
     module.empty = lambda shape, dtype: Data(np.empty(shape, dtype))
     module.cuda = types.SimpleNamespace(
         Device=device, get_current_stream=lambda gpu: types.SimpleNamespace(ptr=0xBEEF * gpu)

@@ -9,6 +9,7 @@ import scipy.sparse
 from helpers import HERE, B, C, S, assert_close, data, planted, run
 from sklearn.base import clone
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 
 import cunmf
@@ -51,8 +52,11 @@ def test_repeated_names_are_paired_in_order():
     model = cunmf.NMF(3).fit(frame)
     with pytest.warns(UserWarning, match='paired in their order: 1, first "twin"'):
         assert_close(model.transform(frame.iloc[:, TURN]), model.transform(frame), 1e-12)
-    with pytest.raises(cunmf.InvalidInput, match='named "twin" cannot be paired'):
+    with pytest.raises(cunmf.InvalidInput, match=r'"twin" cannot be paired.*shared'):
         model.transform(frame.iloc[:, 1:])
+    with pytest.warns(UserWarning, match="cannot be paired were left out: 2"):
+        found = model.transform(frame.iloc[:, 1:], absent="shared")
+    assert_close(found, model.transform(frame.iloc[:, 2:], absent="shared"), 1e-12)
 
 
 def test_absent_and_unknown_columns():
@@ -241,13 +245,28 @@ def test_strict_refuses_a_zero_denominator():
         cunmf.NMF(init="custom", strict=True).fit(C, W=W0 * [0, 1, 1], H=H0 * [[0], [1], [1]])
 
 
-def test_shared_genes_keep_more_cells_in_their_topic_than_zeros():
-    cells = cunmf.read(data("10x/v3"))
-    model = cunmf.NMF(4, **KL).fit(cells)
-    topics = model.proportions(cells).argmax(1)
-    half = cunmf.Dataset(cells.X[:, ::2], None, cells.column_labels[::2])
+def test_new_cells_keep_their_topics_on_shared_genes_and_in_any_batch():
+    X = cunmf.read(data("pbmc/counts.npz"), dtype="float32").X
+    types = np.array(data("pbmc/cell_types.txt").read_text().splitlines())
+    random = np.random.default_rng(0)
+    old, new = np.split(random.permutation(X.shape[0]), [2500])
+    genes = np.arange(X.shape[1])
+
+    def cells(rows, columns=genes):
+        return cunmf.Dataset(X[rows][:, columns], None, [f"gene {j}" for j in columns])
+
+    model = cunmf.NMF(10, **KL)
+    W = model.fit_transform(cells(old))
+    shares = model.proportions(cells(new))
+    panel = cells(new, random.permutation(genes)[:2000])
     shared, zero = (
-        np.mean(model.proportions(half, absent=absent).argmax(1) != topics)
+        np.mean(model.proportions(panel, absent=absent).argmax(1) != shares.argmax(1))
         for absent in ("shared", "zero")
     )
+    trained = cunmf.canonical(W, model.components_).row_proportions
+    accuracy = (
+        LogisticRegression(C=100, max_iter=3000).fit(trained, types[old]).score(shares, types[new])
+    )
+    print(f"main topic changed: {shared:.0%} shared, {zero:.0%} zero; accuracy {accuracy:.2f}")
     assert shared < zero
+    assert accuracy > 0.7

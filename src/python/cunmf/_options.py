@@ -151,7 +151,12 @@ def _parser(
     return partial(real, keyword, least=least, most=most)
 
 
-_FIELDS = [(row[0], row[1], _parser(*row)) for row in _core.keyword_fields()]
+def _usual(name: str) -> object:
+    """The keyword's value that asks for the library's default."""
+    return None if name in ("init", "threads") else getattr(DEFAULTS, name)
+
+
+_FIELDS = [(row[0], row[1], _usual(row[1]), _parser(*row)) for row in _core.keyword_fields()]
 
 
 def make_options(parameters: Mapping[str, Any], space: Space) -> _core.Options:
@@ -160,11 +165,12 @@ def make_options(parameters: Mapping[str, Any], space: Space) -> _core.Options:
     A parameter that is left out keeps its default.
     """
     options = _core.Options()
-    for keyword, name, parse in _FIELDS:
-        if keyword in parameters:
-            value = parameters[keyword]
-            if keyword == "alpha_H" and isinstance(value, str) and value == "same":
-                value = options.alpha_w
+    for keyword, name, usual, parse in _FIELDS:
+        value = parameters.get(keyword, usual)
+        if keyword == "alpha_H" and isinstance(value, str) and value == "same":
+            value = options.alpha_w
+        # Most are as usual, and checking them would be a good part of one row's transform.
+        if type(value) is not type(usual) or value != usual:
             setattr(options, name, parse(value))
     _set_device(options, parameters.get("device", "auto"), space)
     options.choose_what_is_implied(False)
