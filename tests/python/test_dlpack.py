@@ -221,7 +221,7 @@ def test_weighted_and_matched_device_data_gives_device_results(cupy, sparse, tmp
     W = model.fit_transform(cunmf.Dataset(on_device(C), None, names))
     model.save(tmp_path)
     turned = cunmf.Dataset(on_device(C[:, ::-1]), None, names[::-1])
-    expected = cunmf.NMF(3, tfidf=True, device="cpu").fit_transform(C)
+    expected = cunmf.NMF(3, tfidf=True, device="cpu").fit_transform(S if sparse else C)
     for found in W, model.transform(turned), cunmf.load(tmp_path).transform(turned, device="cpu"):
         assert type(found) is cupy.ndarray
         assert_close(found.array, expected, 1e-2)
