@@ -5,7 +5,8 @@
 #include <filesystem>
 #include <map>
 
-#include "io/read.hpp"
+#include <cunmf/read.hpp>
+
 #include "support.hpp"
 
 namespace cunmf::test {
@@ -23,7 +24,7 @@ DenseMatrix<T> start(Index rows, Index cols, std::uint64_t seed) {
 template <class T>
 std::vector<double> losses_of(const std::filesystem::path& path, bool slice,
                               const Options& options) {
-  const io::Dataset<T> file = io::read<T>(path);
+  const Dataset<T> file = read<T>(path);
   MatrixView<T> V = file.view();
   if (slice) V.rows = 40;
   if (V.is_sparse()) V.stored = V.offsets[V.rows];
