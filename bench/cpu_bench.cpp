@@ -124,10 +124,11 @@ Cost rule_cost(const MatrixView<float>& V, double k, double beta) {
   return {0, 8 * rows * k, beta == frobenius ? 3 * rows * k * k : 0};
 }
 
-void measure(benchmark::State& state, const Cost& cost, const std::function<void()>& step) {
+void measure(benchmark::State& state, const Cost& cost, const std::function<void()>& step,
+             int repeats = 1) {
   step();
   const auto began = Clock::now();
-  for ([[maybe_unused]] auto turn : state) step();
+  while (state.KeepRunningBatch(repeats)) step();
   const double seconds = std::chrono::duration<double>(Clock::now() - began).count() /
                          static_cast<double>(state.iterations());
   const Ceilings& most = ceilings();
@@ -160,6 +161,9 @@ const MatrixView<float>& input(const std::string& name) {
   return view;
 }
 
+// A plan reads V once more in each call.
+constexpr int iterations_a_call = 10;
+
 void iteration(benchmark::State& state, const std::string& name, Solver solver, double beta) {
   const MatrixView<float>& V = input(name);
   const auto k = static_cast<double>(state.range(0));
@@ -171,7 +175,9 @@ void iteration(benchmark::State& state, const std::string& name, Solver solver, 
                     .tolerance = 0,
                     .device = Device::cpu});
   const Cost product = product_cost(V, k, beta);
-  measure(state, product + product + rule_cost(V, k, beta), [&] { plan.enqueue(1); });
+  measure(
+      state, product + product + rule_cost(V, k, beta), [&] { plan.enqueue(iterations_a_call); },
+      iterations_a_call);
 }
 
 void product(benchmark::State& state, const std::string& name, Side side) {
@@ -214,7 +220,9 @@ void growth(benchmark::State& state, double beta) {
                     .device = Device::cpu});
   state.counters["workspace_MB"] = (held() - before) / 1e6;
   const Cost pass = product_cost(corpus.view(), 32, beta);
-  measure(state, pass + pass + rule_cost(corpus.view(), 32, beta), [&] { plan.enqueue(1); });
+  measure(
+      state, pass + pass + rule_cost(corpus.view(), 32, beta),
+      [&] { plan.enqueue(iterations_a_call); }, iterations_a_call);
 }
 
 template <class... Arguments>

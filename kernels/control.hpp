@@ -3,54 +3,38 @@
 #pragma once
 
 #include "kernels/loss.hpp"
-#include "kernels/portable.hpp"
+#include "kernels/prior.hpp"
+#include "kernels/stop_rule.hpp"
 #include "kernels/totals.hpp"
 #include "kernels/values.hpp"
 
 namespace cunmf {
 
-enum class FitStatus : int {
-  running,
-  converged,
-  iteration_limit,
-  precision_limit,
-  not_finite,     // a factor holds NaN or infinity, as strict mode makes it on purpose
-  invalid_input,  // new values or a new start failed their check
-};
-
-// Losses here are divergences of the scaled problem; for Frobenius, half the sum of squares.
-struct FitState {
-  FitStatus status = FitStatus::running;
-  int calm_iterations = 0;  // in a row, with progress under the tolerance
-  bool rebalance = false;   // Control::balance is to be applied to the factors
-  bool by_rows = false;  // `iterations` counts passes of a row-by-row solve, which keep no history
-  bool rounds = false;   // the next iteration rounds both factors to 16 bits
-  bool is_rounded = false;  // the last one did, and the back end's 16-bit copies are current
-  Index iterations = 0;
-  double loss = 0;
-  double objective = 0;
-  double penalty = 0;
-  double gain = 0;
-  double initial_fitted = 0;
-  double remaining = 0;  // the last progress over what the tolerance allows
-  double weight = 0;     // the next iteration's extrapolation
-  double momentum = 0.5;
-  double last_momentum = 0.5;
-  double momentum_cap = 1;
-};
-
 enum class ControlAction {
   begin,         // resets a fit, once its factors' totals are in place
+  begin_rows,    // the same, before W is solved row by row
   advance,       // after an iteration
+  verify,        // stops a fit whose V has changed
   advance_rows,  // after a half step that solves W row by row
 };
 
-enum Summarized : int { summary_of_v, summary_of_w, summary_of_h, summary_count };
+enum Summarized : int {
+  summary_of_v,
+  summary_of_w,
+  summary_of_h,
+  summary_as_given,  // these two are of the caller's own array, for a plan
+  summary_as_it_is,
+  summary_count
+};
 
 struct SideControl {
   double* totals = nullptr;
   double l1 = 0;
   double l2 = 0;
+  const double* step_totals = totals;  // those of a Newton step lie apart
+  double* priors = nullptr;            // a PriorView for each fit, or null
+  double rows = 0;                     // in all processes
+  double scale = 1;                    // the factor is the caller's times this
 };
 
 // All pointers are to back-end memory.
@@ -73,8 +57,13 @@ struct Control {
   bool free_loss = true;  // the loss comes from Gram matrices, and not entry by entry
   bool extrapolate = false;
   bool round_early = false;  // see end_rounding
-  Index max_iterations = 0;
-  double tolerance = 0;
+  bool learns_prior = false;
+  double entries = 0;       // of V that are observed or NaN
+  bool has_absent = false;  // some that are not stored are missing too
+  StopRule stop;
+  const double* moved = nullptr;  // see RowWatch
+  double* scratch =
+      nullptr;  // a triangle, for begin_rows; null where nothing is done about alike components
   double epsilon = 0;    // of the working precision
   double least_max = 0;  // V's largest entry must lie in this range, or be zero
   double greatest_max = 0;
@@ -95,8 +84,16 @@ CUNMF_PORTABLE double penalty(const FactorShape& shape, const double* totals, do
   return sum;
 }
 
+CUNMF_PORTABLE bool has_changed(const ValueSummary* summaries) {
+  const ValueSummary& a = summaries[summary_as_given];
+  const ValueSummary& b = summaries[summary_as_it_is];
+  return a.sum != b.sum || a.squares != b.squares || a.max != b.max || a.positive != b.positive ||
+         a.missing != b.missing || a.invalid != b.invalid;
+}
+
 CUNMF_PORTABLE bool has_valid_input(const Control& control) {
-  for (int i = 0; i < summary_count; ++i) {
+  if (has_changed(control.summaries)) return false;
+  for (int i = 0; i < summary_as_given; ++i) {
     if (control.summaries[i].invalid > 0) return false;
   }
   const double max = control.summaries[summary_of_v].max;
@@ -149,28 +146,67 @@ CUNMF_PORTABLE bool plan_rebalance(const Control& control, double* w, double* h,
   return any;
 }
 
-// Progress is judged against the smaller of what is left and what is explained: on text the first
-// stays near the whole, and on dense data the second does. An exact fit leaves nothing, hence the
-// least share of V's size.
-CUNMF_PORTABLE FitStatus judge(const Control& control, FitState& state, double progress,
-                               double gain, double size) {
-  if (control.tolerance > 0) {
-    const double explained = size - state.objective;
-    const double yardstick =
-        control.loss.is_quadratic() ? smaller(state.objective, explained) : state.objective;
-    const double allowed = control.tolerance * larger(yardstick, 1e-6 * size);
-    const double rounding = 16 * control.shape.k * control.epsilon * control.epsilon * size;
-    state.remaining = allowed > 0 ? progress / allowed : 0;
-    const bool calm = progress <= allowed || gain <= rounding;
-    state.calm_iterations = calm ? state.calm_iterations + 1 : 0;
-    // One calm iteration may only be the pause after a restart of the extrapolation.
-    if (state.calm_iterations >= (control.extrapolate ? 3 : 1)) {
-      return progress <= allowed && rounding <= 1e2 * allowed ? FitStatus::converged
-                                                              : FitStatus::precision_limit;
+// Whether H's Gram matrix, scaled to a unit diagonal, has an eigenvalue below a hundredth. Sweeps
+// then creep, and seem to have converged when they have not.
+CUNMF_PORTABLE bool are_alike(const Control& control, const double* h) {
+  const int k = control.shape.k;
+  const double* gram = h + gram_offset(control.shape);
+  double* line = control.scratch;
+  for (int i = 0; i < k; line += ++i) {  // Cholesky's factor, which exists if there is none
+    const double* earlier = control.scratch;
+    double pivot = 0.99 * (gram[Index{i} * k + i] + control.w.l2);
+    for (int j = 0; j < i; earlier += ++j) {
+      double sum = gram[Index{i} * k + j];
+      for (int l = 0; l < j; ++l) sum -= line[l] * earlier[l];
+      line[j] = sum * earlier[j];
+      pivot -= line[j] * line[j];
     }
+    if (pivot < 0) return true;
+    line[i] = pivot > 0 ? 1 / sqrt(pivot) : 0;
   }
-  return state.iterations >= control.max_iterations ? FitStatus::iteration_limit
-                                                    : FitStatus::running;
+  return false;
+}
+
+CUNMF_PORTABLE PriorEvidence evidence_of(const Control& control, const SideControl& side, int fit) {
+  const Index at = fit * totals_length(control.shape);
+  const int k = control.shape.k;
+  return {{side.priors + fit * PriorView<double>::length(k), k},
+          side.totals + at,
+          side.step_totals + at,
+          side.rows,
+          &side == &control.h ? control.first_free : 0};
+}
+
+// A plan's new values may have nothing missing, and then there is no prior.
+CUNMF_PORTABLE void learn_prior(const Control& control, FitState& state, int fit) {
+  const ValueSummary& v = control.summaries[summary_of_v];
+  const double observed = larger(control.entries - static_cast<double>(v.missing), 1.0);
+  const PriorEvidence w = evidence_of(control, control.w, fit);
+  const PriorEvidence h = evidence_of(control, control.h, fit);
+  const double mean = v.sum / observed;
+  const double doubt = state.noise;
+  if (state.iterations == 0) {
+    const bool has_gaps = (control.has_absent || v.missing > 0) && mean > 0;
+    const double variance = larger(v.squares / observed - mean * mean, 1e-6 * mean * mean);
+    state.noise_bound =
+        has_gaps ? prior::first_noise * variance * pow(mean, control.loss.beta() - 2) : 0;
+    state.noise = state.noise_bound;
+  } else if (state.noise_bound > 0) {
+    const double expected = prior::expected_noise(control.shape, control.w_is_first ? w : h,
+                                                  state.loss, doubt, observed);
+    // Rounding is noise too.
+    const double least = control.epsilon * control.epsilon * control.loss.size_of(v) / observed;
+    state.noise_bound = smaller(state.noise_bound * prior::noise_growth, DBL_MAX / 2);
+    state.noise = smaller(larger(expected, least), state.noise_bound);
+    prior::fit_blur(control.shape, w, h, state.noise);
+    prior::fit_blur(control.shape, h, w, state.noise);
+  }
+  // Far more than any row's own curvature, so that a component with no variance stays where it is.
+  const double most_strength = mean > 0 ? 1e4 * observed * pow(mean, control.loss.beta() - 1) : 0;
+  const double widest =
+      control.loss.is_quadratic() ? prior::widest_spread(control.shape.k) : DBL_MAX;
+  prior::fit_components(control.shape, w, doubt, state.noise, widest, most_strength);
+  prior::fit_components(control.shape, h, doubt, state.noise, widest, most_strength);
 }
 
 // The iterations that always follow the last rounded one.
@@ -182,15 +218,16 @@ inline constexpr int unrounded_iterations = 2;
 CUNMF_PORTABLE void end_rounding(const Control& control, FitState& state, double progress,
                                  double fitted) {
   state.rounds = progress > 0x1p-23 * fitted && state.calm_iterations < 2 &&
-                 state.iterations + unrounded_iterations < control.max_iterations;
+                 state.iterations + unrounded_iterations < control.stop.max_iterations;
   if (!state.rounds) state.calm_iterations = smaller(state.calm_iterations, 1);
 }
 
 CUNMF_PORTABLE void advance(const Control& control, FitState& state, int fit, double* w, double* h,
                             double new_penalty) {
   const ValueSummary& v = control.summaries[summary_of_v];
-  const double* first = control.w_is_first ? w : h;
-  const double* last = control.w_is_last ? w : h;
+  const Index at = fit * totals_length(control.shape);
+  const double* first = (control.w_is_first ? control.w : control.h).step_totals + at;
+  const double* last = (control.w_is_last ? control.w : control.h).step_totals + at;
   const bool two_steps = first != last;
   const double size = control.loss.size_of(v);
   const double gain = (first[total_gain] + (two_steps ? last[total_gain] : 0)) / 2;
@@ -198,6 +235,7 @@ CUNMF_PORTABLE void advance(const Control& control, FitState& state, int fit, do
   const Index done = state.iterations++;
 
   double fall = 0;
+  double change = 0;  // beyond rounding
   bool rose = false;
   if (control.free_loss) {
     if (done == 0) history[0] = free_loss(v, first[total_cross_before], state.initial_fitted);
@@ -210,13 +248,14 @@ CUNMF_PORTABLE void advance(const Control& control, FitState& state, int fit, do
     // The first half step sees WH anyway, so the loss is that of the iteration before.
     state.loss = larger(first[total_divergence], 0.0);
     const double objective = state.loss + state.penalty;
-    const double change = done == 0 ? 0 : objective - state.objective;
+    const double rise = done == 0 ? 0 : objective - state.objective;
     const double resolution = 4 * control.epsilon * (size + objective);
     state.objective = objective;
     if (done < control.history_length) history[done] = state.loss;
-    fall = -change - resolution;
+    fall = -rise - resolution;
     // Near an exact fit the loss is all rounding, but the gain is not, and it falls with the loss.
-    rose = objective < 1e-4 * size ? gain > state.gain : change > resolution;
+    rose = objective < 1e-4 * size ? gain > state.gain : rise > resolution;
+    change = fabs(rise) - resolution;
   }
   state.gain = gain;
   state.penalty = new_penalty;
@@ -225,16 +264,34 @@ CUNMF_PORTABLE void advance(const Control& control, FitState& state, int fit, do
     state.status = FitStatus::not_finite;
     return;
   }
-  state.status = judge(control, state, larger(gain, fall), gain, size);
+  if (done == 0) state.first_measure = state.last_measure = sqrt(history[0]);
+  if (control.learns_prior) learn_prior(control, state, fit);
+  state.status = control.stop.judge(
+      state, {.size = size,
+              .gain = gain,
+              // Under a prior the halves may trade scale, and so gain, for ever.
+              .progress = state.noise > 0 ? change : larger(gain, fall),
+              .moved = control.moved != nullptr ? control.moved[fit] / control.w.rows : 0,
+              .gradient = w[total_gradient] * control.w.scale +
+                          (two_steps ? h[total_gradient] * control.h.scale : 0),
+              .loss_iteration = control.free_loss ? done + 1 : done,
+              .may_stop = state.noise == 0 || state.noise < state.noise_bound});
   state.is_rounded = state.rounds;
   if (state.rounds) end_rounding(control, state, larger(gain, fall), last[total_fitted]);
   // Where a small rise cannot be seen, a weight below one has to keep the iteration stable.
   if (control.extrapolate) adapt_momentum(state, rose, control.free_loss ? 1 : 0.95);
+  // A prior that is learnt from extrapolated factors swings with them.
+  if (state.noise > 0) state.weight = smaller(state.weight, 0.5);
   if (control.balance != nullptr && state.status == FitStatus::running) {
     state.rebalance = plan_rebalance(control, w, h, control.balance + fit * control.shape.k);
     if (state.rebalance) {  // the previous iterate and the 16-bit copies are in the old scale
       state.weight = 0;
       state.is_rounded = false;
+    }
+    for (int j = 0; state.rebalance && control.learns_prior && j < control.shape.k; ++j) {
+      const double scale = control.balance[fit * control.shape.k + j];
+      prior::rescale(evidence_of(control, control.w, fit).prior, j, scale);
+      prior::rescale(evidence_of(control, control.h, fit).prior, j, 1 / scale);
     }
   }
 }
@@ -247,12 +304,21 @@ CUNMF_PORTABLE void run_control(const Control& control, int fit) {
   double* w = control.w.totals + fit * totals_length(control.shape);
   double* h = control.h.totals + fit * totals_length(control.shape);
   state.rebalance = false;
-  if (control.action != ControlAction::begin && state.status != FitStatus::running) return;
+  if (control.action == ControlAction::verify) {
+    if (control::has_changed(control.summaries)) state.status = FitStatus::invalid_input;
+    return;
+  }
+  const bool begins =
+      control.action == ControlAction::begin || control.action == ControlAction::begin_rows;
+  if (!begins && state.status != FitStatus::running) return;
 
   if (control.action == ControlAction::advance_rows) {
     state.by_rows = true;
-    if (++state.iterations >= control.max_iterations) state.status = FitStatus::iteration_limit;
-    if (w[total_active_rows] == 0) state.status = FitStatus::converged;
+    if (++state.iterations >= control.stop.max_iterations)
+      state.status = FitStatus::iteration_limit;
+    const bool is_doubted = state.are_alike && state.iterations == 1;
+    if (control.w.step_totals[total_active_rows] == 0 && !is_doubted)
+      state.status = FitStatus::converged;
     return;
   }
   // With no penalties this is zero, unless a factor is not finite.
@@ -263,10 +329,15 @@ CUNMF_PORTABLE void run_control(const Control& control, int fit) {
     return;
   }
   state = FitState{};
-  state.rounds = control.round_early && control.max_iterations > control::unrounded_iterations;
+  state.rounds = control.round_early && control.stop.max_iterations > control::unrounded_iterations;
   state.penalty = penalty;
   state.initial_fitted = w[total_fitted];
-  if (control.max_iterations == 0) state.status = FitStatus::iteration_limit;
+  if (control.action == ControlAction::begin_rows) {
+    state.are_alike = control.scratch != nullptr && control::are_alike(control, h);
+  } else if (control.learns_prior) {
+    control::learn_prior(control, state, fit);
+  }
+  if (control.stop.max_iterations == 0) state.status = FitStatus::iteration_limit;
   if (!control::has_valid_input(control)) state.status = FitStatus::invalid_input;
 }
 

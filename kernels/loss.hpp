@@ -5,7 +5,7 @@
 
 namespace cunmf {
 
-// Below these, y and v are taken as the floor. Both are fractions of V's largest entry.
+// Below these, y and v are taken as the floor.
 template <class T>
 struct Floors {
   T model;
@@ -25,6 +25,7 @@ class Loss {
   [[nodiscard]] bool is_convex() const {
     return visit([](auto type) { return decltype(type)::is_convex; });
   }
+  [[nodiscard]] CUNMF_PORTABLE bool has_pole() const { return has_pole_; }
   [[nodiscard]] double reported_multiple() const {
     return visit([](auto type) { return decltype(type)::reported_multiple; });
   }
@@ -32,14 +33,24 @@ class Loss {
     return visit([&](auto type) { return type.size_of(v, beta_); });
   }
 
-  // 2^-40, or more where y^(beta - 2) would otherwise leave float32's range. Only beta <= 0 is
-  // infinite at v = 0, and only beta < 2 divides by y.
+  // 2^-40 of V's largest entry, or more where y^(beta - 2) would otherwise leave float32's range.
+  // Only beta < 2 divides by y. Only beta <= 0 is infinite at v = 0, and counts a small entry as
+  // much as a large one, so there the floor lies well below all of V.
   template <class T>
-  [[nodiscard]] CUNMF_PORTABLE Floors<T> floors(double largest_entry) const {
+  [[nodiscard]] CUNMF_PORTABLE Floors<T> floors(const ValueSummary& v) const {
     if (beta_ >= 2) return {0, 0};
-    const int bits = static_cast<int>(smaller(40.0, 80 / (2 - beta_)));
-    const auto floor = static_cast<T>(ldexp(largest_entry > 0 ? largest_entry : 1.0, -bits));
-    return {floor, beta_ <= 0 ? floor : 0};
+    const double largest = v.max > 0 ? v.max : 1.0;
+    const double usual = ldexp(largest, -static_cast<int>(smaller(40.0, 80 / (2 - beta_))));
+    if (beta_ > 0) return {static_cast<T>(usual), 0};
+    const auto floor = static_cast<T>(
+        smaller(usual, larger(v.least * 0x1p-10, ldexp(largest, -widest_span<T>() - 6))));
+    return {floor, floor};
+  }
+
+  // For beta <= 0, how many powers of two V's positive entries may span.
+  template <class T>
+  [[nodiscard]] CUNMF_PORTABLE int widest_span() const {
+    return static_cast<int>((sizeof(T) == 4 ? 90 : 450) / (1 - beta_));
   }
 
   // Févotte and Idier's exponent on the multiplicative ratio, which keeps the descent.
@@ -59,6 +70,7 @@ class Loss {
   template <class First, class... Rest>
   void choose(LossList<First, Rest...> /*list*/) {
     background_ = First::background;
+    has_pole_ = First::has_pole;
     if constexpr (sizeof...(Rest) > 0) {
       if (First::serves(beta_)) return;
       ++kind_;
@@ -79,6 +91,7 @@ class Loss {
   double beta_;
   int kind_ = 0;
   Background background_ = Background::none;
+  bool has_pole_ = false;
 };
 
 template <class T>
@@ -115,6 +128,17 @@ CUNMF_PORTABLE EntryTerms<T> entry_terms(T raw_v, T raw_y, Number beta,
     }
   }
   return {unless_missing(v, slope.numerator), denominator, unless_missing(v, divergence)};
+}
+
+// The entry's weight in a row's Hessian, on the same terms.
+template <class Type, class T, class Number>
+CUNMF_PORTABLE T entry_curvature(T v, T raw_y, Number beta, const Floors<Number>& floors,
+                                 bool beyond_background) {
+  const T y = larger(raw_y, T{floors.model});
+  const T curvature = smaller(Type::curvature(v, y, Type::slope(v, y, beta), beta),
+                              T{Precision<T>::most * 0x1p-36F});
+  const bool at_zero = beyond_background && Type::background == Background::gram;
+  return unless_missing(v, curvature) - T{at_zero ? 1 : 0};
 }
 
 }  // namespace cunmf

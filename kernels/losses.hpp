@@ -33,7 +33,15 @@ struct LossDefaults {
   static constexpr Background background = Background::none;
   static constexpr bool is_convex = false;
   static constexpr bool floors_data = true;
+  static constexpr bool has_pole = false;  // its slope goes as -v / y; see NewtonRow::stretch
   static constexpr double reported_multiple = 1;
+
+  // The second derivative with respect to y, as expected where v is y on average. The true one may
+  // be negative.
+  template <class T, class Beta>
+  CUNMF_PORTABLE static T curvature(T /*v*/, T y, Slope<T> slope, Beta /*beta*/) {
+    return slope.denominator / larger(y, T{Precision<T>::least});
+  }
 
   // V's own size in the loss's units.
   CUNMF_PORTABLE static double size_of(const ValueSummary& v, double beta) {
@@ -63,12 +71,17 @@ struct Frobenius : LossDefaults {
   CUNMF_PORTABLE static T value_at_zero(T y) {
     return T{0.5} * y * y;
   }
+  template <class T, class Beta>
+  CUNMF_PORTABLE static T curvature(T /*v*/, T /*y*/, Slope<T> /*slope*/, Beta /*beta*/) {
+    return 1;
+  }
 };
 
 struct KullbackLeibler : LossDefaults {
   static constexpr Background background = Background::sums;
   static constexpr bool is_convex = true;
   static constexpr bool floors_data = false;
+  static constexpr bool has_pole = true;
 
   static bool serves(double beta) { return beta == 1; }
   template <class T, class Beta>
@@ -82,6 +95,10 @@ struct KullbackLeibler : LossDefaults {
   template <class T>
   CUNMF_PORTABLE static T value_at_zero(T y) {
     return y;
+  }
+  template <class T, class Beta>
+  CUNMF_PORTABLE static T curvature(T /*v*/, T y, Slope<T> slope, Beta /*beta*/) {
+    return slope.numerator / y;
   }
 };
 

@@ -16,6 +16,13 @@
 #define CUNMF_PORTABLE inline __attribute__((always_inline))
 #endif
 
+#define CUNMF_PRAGMA(text) _Pragma(#text)
+#if defined(_OPENMP) && !defined(__CUDACC__)
+#define CUNMF_SIMD_SUM(sum) CUNMF_PRAGMA(omp simd reduction(+ : sum))
+#else
+#define CUNMF_SIMD_SUM(sum)
+#endif
+
 namespace cunmf {
 
 // Plain selects, which both compilers turn into one instruction. A NaN in `a` is kept.

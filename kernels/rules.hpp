@@ -38,11 +38,12 @@ CUNMF_PORTABLE T multiplicative_gain(T f, T next, T numerator, T penalized) {
 
 // A multiplicative step cannot leave zero and is slow near it, so when extrapolating, an entry
 // that wants to grow is lifted to a small share of its row. `row_mass` is the row's sum of
-// f · penalized denominator, before the step.
+// f · penalized denominator, before the step. A row of zeros has none, and grows from next to
+// nothing.
 template <class T>
 CUNMF_PORTABLE T lift_from_zero(T next, T numerator, T penalized, T row_mass) {
-  const T lifted = larger(next, static_cast<T>(1e-5) * row_mass / numerator);
-  return numerator > penalized && penalized > 0 ? lifted : next;
+  const T share = row_mass > 0 ? static_cast<T>(1e-5) * row_mass / numerator : T{0x1p-40};
+  return numerator > penalized ? larger(next, share) : next;
 }
 
 // next · (next / previous)^weight, in a rational form that stays within a factor of three.
@@ -77,6 +78,13 @@ CUNMF_PORTABLE T coordinate_minimum(T f, T b, T others, T inverse, T l1) {
 template <class T>
 CUNMF_PORTABLE T coordinate_gain(T f, T next, T curvature) {
   return curvature * (next - f) * (next - f);
+}
+
+// The size of the slope, unless a bound is in the way.
+template <class T>
+CUNMF_PORTABLE T projected_slope(T f, T b, T others, T curvature, T l1) {
+  const T slope = curvature * f + others - b + l1;
+  return larger(-slope, f > 0 ? slope : 0);
 }
 
 template <class T>

@@ -42,4 +42,14 @@ CUNMF_PORTABLE T filled_value(const ColumnFill& fill, T source, Index row) {
   return kept > static_cast<T>(1e-4) * larger(drawn, -drawn) ? kept : drawn;
 }
 
+// A row of a factor, times a power of its sum in WH.
+template <class T>
+CUNMF_PORTABLE void weighted_row(const T* row, const T* sizes, int k, double exponent, T* out) {
+  double sum = 0;
+  for (int j = 0; j < k; ++j) sum += double{row[j]} * sizes[j];
+  const double weight = sum > 0 ? pow(sum, exponent) : 0;
+  for (int j = 0; j < k; ++j)
+    out[j] = static_cast<T>(smaller<double>(row[j] * weight, Precision<T>::most));
+}
+
 }  // namespace cunmf

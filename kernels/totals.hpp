@@ -33,6 +33,9 @@ enum Total : int {
   total_scalars,
 };
 
+// Without extrapolation a coordinate step gives this in that place: the sum of projected_slope.
+inline constexpr Total total_gradient = total_change;
+
 // One fit's totals are the scalars, then F' summed by column, then its squares summed by column,
 // then F'ᵀF' (k × k, both triangles). The fits' totals follow one another.
 CUNMF_PORTABLE Index sums_offset() {

@@ -20,19 +20,24 @@ struct ValueSummary {
   Index missing = 0;  // NaN entries, where they are allowed
   Index invalid = 0;
   Index first_invalid = no_position;
+  Index positive = 0;
+  double least = DBL_MAX;  // of those
 };
 
 template <class T>
 CUNMF_PORTABLE ValueSummary summarize_entry(T value, Index position, bool allow_nan) {
   const double wide = value;
-  if (is_valid(value)) return {wide, wide * wide, wide};
+  if (is_valid(value))
+    return {wide, wide * wide, wide, 0, 0, no_position, wide > 0, wide > 0 ? wide : DBL_MAX};
   if (allow_nan && is_nan(value)) return {0, 0, 0, 1};
   return {0, 0, 0, 0, 1, position};
 }
 
 CUNMF_PORTABLE ValueSummary merge(const ValueSummary& a, const ValueSummary& b) {
-  return {a.sum + b.sum,         a.squares + b.squares, larger(a.max, b.max),
-          a.missing + b.missing, a.invalid + b.invalid, smaller(a.first_invalid, b.first_invalid)};
+  return {a.sum + b.sum,           a.squares + b.squares,
+          larger(a.max, b.max),    a.missing + b.missing,
+          a.invalid + b.invalid,   smaller(a.first_invalid, b.first_invalid),
+          a.positive + b.positive, smaller(a.least, b.least)};
 }
 
 // The first fault of each kind in a compressed matrix. Indices are looked at only when the

@@ -8,9 +8,10 @@ add_library(cunmf_core OBJECT
   solver/first_use.cpp solver/fit_batch.cpp solver/fitter.cpp solver/methods/row_solver.cpp
   solver/probe.cpp solver/problem.cpp solver/reporter.cpp solver/run.cpp solver/sample.cpp
   solver/small_dense.cpp solver/starts.cpp solver/steps.cpp solver/svd.cpp solver/workload.cpp
-  cpu/accumulate.cpp cpu/backend.cpp cpu/host.cpp cpu/moments.cpp cpu/operands.cpp cpu/schedule.cpp
-  cpu/stepper.cpp cpu/threads.cpp ${kernels}
-  reference/backend.cpp reference/half_step.cpp
+  solver/merge.cpp solver/warm_up.cpp solver/zeros.cpp
+  cpu/accumulate.cpp cpu/backend.cpp cpu/host.cpp cpu/moments.cpp cpu/newton_stepper.cpp
+  cpu/operands.cpp cpu/schedule.cpp cpu/stepper.cpp cpu/threads.cpp ${kernels}
+  reference/backend.cpp reference/half_step.cpp reference/newton.cpp
   core/host_sparse.cpp core/process_group.cpp)
 target_link_libraries(cunmf_core
   PUBLIC cunmf_settings hwy::hwy OpenMP::OpenMP_CXX

@@ -10,6 +10,9 @@
 
 #include "core/executor.hpp"
 #include "kernels/control.hpp"
+#include "kernels/movement.hpp"
+#include "kernels/newton_steps.hpp"
+#include "kernels/shuffle.hpp"
 #include "kernels/starts.hpp"
 #include "kernels/steps.hpp"
 #include "kernels/values.hpp"
@@ -27,6 +30,7 @@ struct Workload {
   bool in_blocks = false;       // H's updates come as accumulate and apply, and never in a Loop
   bool by_coordinates = false;  // its own updates are all Rule::coordinate
   bool may_round = false;  // they are extrapolated, for one fit, and need not be exact at first
+  bool by_newton = false;  // it takes Newton steps too
 };
 
 // Float64 sums over a sparse V's stored entries, with y the entry of WH.
@@ -85,6 +89,13 @@ class RowBlock {
   // divergence, so that they too add up.
   virtual void accumulate(const Step<T>& step, const Update<T>& update, Sums<T> sums) = 0;
   virtual void apply(const Step<T>& step, const Update<T>& update, Sums<T> sums, RowRange rows) = 0;
+
+  // The same four by Newton's method. `models` has models_length() for each row of Hᵀ.
+  virtual void update(const Step<T>& step, const NewtonUpdate<T>& update) = 0;
+  virtual void solve_rows(const Step<T>& step, const NewtonSolve<T>& solve) = 0;
+  virtual void accumulate(const Step<T>& step, const NewtonUpdate<T>& update, T* models) = 0;
+  virtual void apply(const Step<T>& step, const NewtonUpdate<T>& update, T* models,
+                     RowRange rows) = 0;
 };
 
 template <class T>
@@ -106,6 +117,8 @@ class Backend : public Executor {
   virtual void gram(Tall<const T> F, double* host_gram) = 0;
   // out = F · mixer, where `host_mixer` is F.cols × out.width, row-major. `out` is not F.
   virtual void mix(Tall<const T> F, const T* host_mixer, Tall<T> out) = 0;
+  // Each row of `out` is weighted_row of F's. `host_sizes` has an entry for each column.
+  virtual void weigh_rows(Tall<const T> F, const T* host_sizes, double exponent, Tall<T> out) = 0;
   // out(i, j) = filled_value(host_fills[j], source(i, j), i). Both have a unit column stride, and
   // may be the same. A null source reads as zeros.
   virtual void fill(DenseView<T> out, DenseView<const T> source, const ColumnFill* host_fills) = 0;
@@ -119,6 +132,8 @@ class Backend : public Executor {
   // For each fit whose state has `rebalance` set, W's columns times control.balance and Hᵀ's over
   // it. The control has already changed the totals.
   virtual void rebalance(const Control& control, Tall<T> W, Tall<T> Ht) = 0;
+  virtual void compare_rows(const RowWatch<T>& watch) = 0;
+  virtual void shuffle(const Shuffle& shuffle, Tall<T> F) = 0;
 };
 
 }  // namespace cunmf

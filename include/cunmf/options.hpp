@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <vector>
 
 #include <cunmf/export.hpp>
 #include <cunmf/matrix.hpp>
@@ -73,6 +74,17 @@ struct TraceStep {
   double loss = 0;
 };
 
+/// What a fit with missing entries has learnt of one factor's rows. Each list has an entry for each
+/// component, or all are empty. With c the sum of the loss's curvatures at its entries, a row f
+/// pays, for each component, strength · (f - mean)² / 2 + c · blur · f² / 2.
+struct Prior {
+  std::vector<double> mean;
+  std::vector<double> strength;
+  std::vector<double> blur;  ///< the other factor's uncertainty
+
+  [[nodiscard]] bool empty() const { return mean.empty(); }
+};
+
 struct Options {
   Solver solver = Solver::automatic;
   double beta = frobenius;  ///< the loss is the beta-divergence
@@ -109,6 +121,13 @@ struct Options {
   std::function<bool(const Progress&)> progress;
   /// Device::reference with Solver::mu only.
   std::function<void(const TraceStep&)> trace;
+
+  /// For a transform by Solver::automatic: the fit's Report::prior_w, so that new rows are held as
+  /// its own were.
+  Prior prior;
+
+  bool shuffle =
+      false;  ///< `cd`: take the components in a new order, from the seed, in each iteration
 };
 
 /// Starting factors. Give both, or neither, or H alone with Options::fixed_components; that H

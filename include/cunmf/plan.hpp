@@ -32,7 +32,8 @@ class CUNMF_API Plan {
   /// be rescaled (docs/accuracy.md).
   static std::size_t workspace_bytes(const MatrixView<T>& V, Index k, const Options& options = {});
 
-  /// Iterations leave the factors alone once the stop rule has fired.
+  /// Iterations leave the factors alone once the stop rule has fired. This call and the next read V
+  /// once, and stop the plan if it has changed without enqueue_values().
   void enqueue(Index iterations);
 
   /// Solves W against the current H, as transform() does. This ends the fit: iterations do

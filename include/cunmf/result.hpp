@@ -6,6 +6,7 @@
 
 #include <cunmf/export.hpp>
 #include <cunmf/matrix.hpp>
+#include <cunmf/options.hpp>
 
 namespace cunmf {
 
@@ -43,6 +44,12 @@ struct Report {
   double seconds = 0;
   /// What went wrong, if a GPU began the work and the CPU had to do it again; otherwise empty.
   std::string gpu_failure;
+  /// Empty unless entries were missing, the solver was automatic and no penalty was given.
+  /// `prior_h` is for H's columns.
+  Prior prior_w;
+  Prior prior_h;
+  /// With a prior, twice the divergence to expect of a new entry: for Frobenius, its variance.
+  double noise = 0;
 };
 
 template <class T>

@@ -44,7 +44,8 @@ class TileUpdate {
     for (int sweep = 0; sweep < step_.sweeps; ++sweep) {
       std::fill_n(gain_, R, T{0});
       if (coordinate) {
-        sweep_coordinates();
+        extrapolates || tile_.row_states != nullptr ? sweep_coordinates<false>()
+                                                    : sweep_coordinates<true>();
       } else {
         sweep_multiplicative();
       }
@@ -118,8 +119,8 @@ class TileUpdate {
 
   // Coordinate j, the `place`-th of its block. One multiply has given the block its sums over
   // all other components, short of the block's own earlier ones, which have only just changed.
-  template <int place>
-  HWY_INLINE void update_coordinate(int j, const T* HWY_RESTRICT others) {
+  template <int place, bool sums_slopes>
+  HWY_INLINE void update_coordinate(int j, const T* HWY_RESTRICT others, T* HWY_RESTRICT slopes) {
     const T* gram_row = tile_.fixed.gram + j * tile_.fixed.pitch;
     const T inverse = tile_.fixed.inverse_curvatures[j];
     const T curvature = gram_row[j] + step_.constants.l2;
@@ -139,21 +140,25 @@ class TileUpdate {
       const T minimum = coordinate_minimum(old, b[lane], sum, inverse, l1);
       const T next = active_[lane] > 0 ? minimum : old;
       gain_[lane] += coordinate_gain(old, next, curvature);
+      if constexpr (sums_slopes) slopes[lane] += projected_slope(old, b[lane], sum, curvature, l1);
       f[lane] = next;
     }
   }
 
+  template <bool sums_slopes>
   void sweep_coordinates() {
     static_assert(coordinate_block == 4);
     HWY_ALIGN T others[coordinate_block * R];
+    HWY_ALIGN T slopes[R] = {};
     for (int j = first_; j < k_; j += coordinate_block) {
       const int count = smaller(k_ - j, coordinate_block);
       times_gram(tile_.fixed.gram_ahead + j * tile_.fixed.pitch, count, tile_.factor, others);
-      update_coordinate<0>(j, others);
-      if (count > 1) update_coordinate<1>(j + 1, others);
-      if (count > 2) update_coordinate<2>(j + 2, others);
-      if (count > 3) update_coordinate<3>(j + 3, others);
+      update_coordinate<0, sums_slopes>(j, others, slopes);
+      if (count > 1) update_coordinate<1, sums_slopes>(j + 1, others, slopes);
+      if (count > 2) update_coordinate<2, sums_slopes>(j + 2, others, slopes);
+      if (count > 3) update_coordinate<3, sums_slopes>(j + 3, others, slopes);
     }
+    if constexpr (sums_slopes) tile_.totals[total_gradient] += sum_of(slopes, R);
   }
 
   // Returns whether any row goes on.

@@ -11,6 +11,8 @@
 #include <tuple>
 #include <utility>
 
+#include "kernels/newton_row.hpp"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/kernels.cpp"
 #include <hwy/foreach_target.h>
@@ -32,6 +34,10 @@
 #include "kernels/cpu/rows-inl.hpp"
 #include "kernels/cpu/sparse-inl.hpp"
 
+#include "kernels/cpu/newton-inl.hpp"
+
+#include "kernels/cpu/stored-inl.hpp"
+
 HWY_BEFORE_NAMESPACE();
 namespace cunmf::cpu::HWY_NAMESPACE {
 
@@ -39,7 +45,8 @@ template <class T>
 constexpr Kernels<T> table{lanes<T>,        gemm<T>,           transpose<T>,      copy<T>,
                            scale_values<T>, sparse_product<T>, sparse_entries<T>, panel_entries<T>,
                            apply<T>,        apply_to_rows<T>,  summarize<T>,      fill_row<T>,
-                           wide_dot<T>};
+                           wide_dot<T>,     panel_hessians<T>, newton_update<T>,  newton_solve<T>,
+                           rows_moved<T>};
 
 const Kernels<float>* float_kernels() {
   return &table<float>;

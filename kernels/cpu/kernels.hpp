@@ -6,6 +6,8 @@
 #pragma once
 
 #include "kernels/fused_step.hpp"
+#include "kernels/movement.hpp"
+#include "kernels/newton_steps.hpp"
 #include "kernels/starts.hpp"
 
 namespace cunmf::cpu {
@@ -89,7 +91,16 @@ struct SparseEntries {
   Index pitch;
   int cols;
   TermOptions<T> options;
+  int k;
+  T* hessians;  // set, unless null: (k + 1) × cols for each row, hessian_pitch apart
 };
+
+// An odd number of cache lines, so that a tile's rows do not share sets.
+template <class T>
+Index hessian_pitch(int k, int cols) {
+  constexpr Index line = 64 / sizeof(T);
+  return (divide_up(Index{k + 1} * cols, line) | 1) * line;
+}
 
 // One fit's part of a tile, against `depth` rows of G. Entries of V that are padding are NaN.
 template <class T>
@@ -139,6 +150,23 @@ struct TileStep {
   double* totals;  // added to: the scalars, the sums and the squares
 };
 
+// One fit's part of a tile, with its models. Each matrix has tile_rows columns.
+template <class T>
+struct NewtonTile {
+  const Step<T>* step;
+  int fit;
+  int rows;  // those that are not padding
+  Background background;
+  bool adds_background_loss;
+  T* factor;
+  const T* numerator;
+  const T* denominator;
+  const T* hessian;
+  T* previous;
+  T* work;
+  double* totals;  // added to
+};
+
 template <class T>
 struct Kernels {
   int lanes;
@@ -165,6 +193,13 @@ struct Kernels {
                    int cols);
   // In float64. `count` is a multiple of the lanes.
   double (*wide_dot)(const T* a, const T* b, int count);
+  // Adds to a tile of Hessians' lower triangles. The scratch holds depth × (tile_rows + a triangle
+  // and a vector).
+  void (*panel_hessians)(const PanelEntries<T>& job, T* hessians);
+  void (*newton_update)(const NewtonTile<T>& tile, const NewtonUpdate<T>& update);
+  void (*newton_solve)(const NewtonTile<T>& tile, const NewtonSolve<T>& solve, T* row_states);
+  // The sum of row_movement over rows [begin, end).
+  double (*rows_moved)(const RowWatch<T>& watch, int fit, Index begin, Index end);
 };
 
 template <class T>

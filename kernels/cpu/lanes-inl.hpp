@@ -27,6 +27,21 @@ struct Lanes {
     return hn::IfThenElse(hn::Lt(a.vector, b.vector), b.vector, a.vector);
   }
 
+  HWY_ATTR friend Lanes smaller(Lanes a, Lanes b) {
+    if constexpr (HWY_ARCH_X86 && HWY_TARGET <= HWY_SSSE3) return hn::Min(b.vector, a.vector);
+    return hn::IfThenElse(hn::Lt(b.vector, a.vector), b.vector, a.vector);
+  }
+
+  HWY_ATTR friend Lanes if_positive(Lanes condition, Lanes yes, Lanes no) {
+    return hn::IfThenElse(hn::Gt(condition.vector, hn::Zero(Tag<T>{})), yes.vector, no.vector);
+  }
+
+  HWY_ATTR friend bool any_positive(Lanes value) {
+    return !hn::AllFalse(Tag<T>{}, hn::Gt(value.vector, hn::Zero(Tag<T>{})));
+  }
+
+  HWY_ATTR friend Lanes square_root(Lanes value) { return hn::Sqrt(value.vector); }
+
   HWY_ATTR friend Lanes unless_missing(Lanes v, Lanes term) {
     return hn::IfThenElseZero(hn::Eq(v.vector, v.vector), term.vector);
   }

@@ -64,15 +64,25 @@ ValueSummary summarize(const T* values, Index count) {
   double squares = 0;
   T max = 0;
   T invalid = 0;
-#pragma omp simd reduction(+ : sum, squares, invalid) reduction(max : max)
+  T positive = 0;
+  T least = Precision<T>::most;
+#pragma omp simd reduction(+ : sum, squares, invalid, positive) reduction(max : max) \
+    reduction(min : least)
   for (Index i = 0; i < count; ++i) {
     const double wide = values[i];
     sum += wide;
     squares += wide * wide;
     max = larger(max, values[i]);
     invalid += is_valid(values[i]) ? T{0} : T{1};
+    positive += values[i] > 0 ? T{1} : T{0};
+    least = smaller(least, values[i] > 0 ? values[i] : Precision<T>::most);
   }
-  return {.sum = sum, .squares = squares, .max = max, .invalid = invalid > 0};
+  return {.sum = sum,
+          .squares = squares,
+          .max = max,
+          .invalid = invalid > 0,
+          .positive = static_cast<Index>(positive),
+          .least = positive > 0 ? least : DBL_MAX};
 }
 
 template <class T>
@@ -94,6 +104,13 @@ void fill_row(const ColumnFill* fills, bool any_spread, const T* source, T* out,
   }
 #pragma omp simd
   for (int col = 0; col < cols; ++col) out[col] = filled_without_spread(fills[col], source[col]);
+}
+
+template <class T>
+double rows_moved(const RowWatch<T>& watch, int fit, Index begin, Index end) {
+  double moved = 0;
+  for (Index row = begin; row < end; ++row) moved += row_movement(watch, fit, row);
+  return moved;
 }
 
 template <class T>

@@ -16,6 +16,7 @@ struct SweepOutcome {
   T gain = 0;
   T size_before = 0;  // <f, b>
   T size = 0;
+  T slopes = 0;
 };
 
 template <class T>
@@ -33,11 +34,12 @@ __device__ SweepOutcome<T> sweep_row(const FusedStep<T>& step, const Prepared<T>
 #pragma unroll
     for (int a = 0; a < quad; ++a) {
       const Quad<T> inside = load_quad(prepared.gram() + Index{j + a} * prepared.padded + j);
-      const T next = j + a < step.first_free
-                         ? f[a]
-                         : coordinate_minimum(f[a], b[a], outside[a] + dot<T>(inside, f),
-                                              inverse[a], step.constants.l1);
-      outcome.gain += coordinate_gain(f[a], next, diagonal[a] + step.constants.l2);
+      if (j + a < step.first_free) continue;
+      const T others = outside[a] + dot<T>(inside, f);
+      const T curvature = diagonal[a] + step.constants.l2;
+      const T next = coordinate_minimum(f[a], b[a], others, inverse[a], step.constants.l1);
+      outcome.gain += coordinate_gain(f[a], next, curvature);
+      outcome.slopes += projected_slope(f[a], b[a], others, curvature, step.constants.l1);
       f[a] = next;
     }
     outcome.size += dot<T>(f, b);
@@ -55,6 +57,7 @@ __device__ void sweep_own_row(const FusedStep<T>& step, const Prepared<T>& prepa
     const SweepOutcome<T> outcome = sweep_row(step, prepared, tile, r);
     if (sweep == 0) sums[total_cross_before] += outcome.size_before;
     sums[total_gain] += outcome.gain;
+    if (step.previous == nullptr) sums[total_gradient] += outcome.slopes;
     if (state != nullptr &&
         row_has_converged(outcome.gain, outcome.size, step.constants.row_tolerance)) {
       *state = row_finished;

@@ -3,6 +3,8 @@
 
 #include "kernels/control.hpp"
 #include "kernels/cuda/warp.cuh"
+#include "kernels/movement.hpp"
+#include "kernels/shuffle.hpp"
 #include "kernels/starts.hpp"
 
 namespace cunmf::gpu {
@@ -57,10 +59,50 @@ __global__ void fill_columns(DenseView<T> out, DenseView<const T> source, const 
   });
 }
 
+// Grid: a thread for each row.
+template <class T>
+__global__ void weigh_each_row(DenseView<const T> F, const T* sizes, double exponent,
+                               DenseView<T> out) {
+  const Index row = thread_in_grid();
+  if (row < F.rows)
+    weighted_row(&entry_of(F, row, 0), sizes, static_cast<int>(F.cols), exponent,
+                 &entry_of(out, row, 0));
+}
+
+// Grid: (any, fits).
+template <class T>
+__global__ void shuffle_factor(Shuffle shuffle, T* factor, Index rows) {
+  shuffle_rows(shuffle, blockIdx.y, factor, thread_in_grid(), threads_in_grid(), rows);
+}
+
 static __global__ void control_fits(Control control) {
   take_turn();
   const auto index = static_cast<int>(thread_in_grid());
   if (index < control.fit_count) run_control(control, control.first_fit + index);
+}
+
+// Grid: (at most most_watch_parts, fits), as merge_block asks.
+template <class T>
+__global__ void move_rows(RowWatch<T> watch) {
+  take_turn();
+  const int fit = blockIdx.y;
+  if (!is_watched(watch.states[fit])) return;
+  double moved = 0;
+  for (Index row = thread_in_grid(); row < watch.rows; row += threads_in_grid()) {
+    moved += row_movement(watch, fit, row);
+  }
+  moved = merge_block(moved, [](double a, double b) { return a + b; });
+  if (threadIdx.x == 0) watch.parts[fit * most_watch_parts + blockIdx.x] = moved;
+}
+
+// Grid: (1, fits), as merge_block asks.
+template <class T>
+__global__ void add_movement(RowWatch<T> watch, Index parts) {
+  take_turn();
+  const int fit = blockIdx.y;
+  const double moved =
+      sum_list(watch.parts + fit * most_watch_parts, is_watched(watch.states[fit]) ? parts : 0);
+  if (threadIdx.x == 0) watch.moved[fit] = moved;
 }
 
 // Grid: (any, control.fit_count). It is nearly always launched only to return at once.

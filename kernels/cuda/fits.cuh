@@ -6,10 +6,6 @@
 
 namespace cunmf::gpu {
 
-__device__ inline bool is_running(const FitState* states, Index fit) {
-  return states == nullptr || states[fit].status == FitStatus::running;
-}
-
 // Whether each fit starts on a quad and has its last quad to itself.
 CUNMF_PORTABLE bool has_whole_quads(const FactorShape& shape) {
   return shape.fits == 1 || shape.stride % quad == 0;

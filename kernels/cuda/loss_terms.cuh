@@ -17,12 +17,18 @@ struct LossTerms {
   // A kernel calls this first, since only the device knows V's largest entry.
   [[nodiscard]] __device__ LossTerms with_floors() const {
     LossTerms ready = *this;
-    ready.floors = loss.floors<T>(summary->max);
+    ready.floors = loss.floors<T>(*summary);
     return ready;
   }
 
   [[nodiscard]] __device__ EntryTerms<T> terms(T v, T y) const {
     return loss.visit([&](auto type) { return terms_as<decltype(type)>(v, y); });
+  }
+
+  [[nodiscard]] __device__ T curvature(T v, T y) const {
+    return loss.visit([&](auto type) {
+      return entry_curvature<decltype(type)>(v, y, beta, floors, beyond_background);
+    });
   }
 
   template <class Type>

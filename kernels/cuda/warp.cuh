@@ -130,7 +130,8 @@ __device__ Value merge_block(Value value, Merge merge_pair) {
 }
 
 // The same for the sum of a list in device memory.
-__device__ inline double sum_list(const double* list, Index length) {
+template <class Number>
+__device__ double sum_list(const Number* list, Index length) {
   double sum = 0;
 #pragma unroll 4
   for (Index i = threadIdx.x; i < length; i += blockDim.x) sum += list[i];

@@ -8,6 +8,7 @@
 #include "solver/first_use.hpp"
 #include "solver/run.hpp"
 #include "solver/workload.hpp"
+#include "solver/zeros.hpp"
 
 namespace cunmf {
 namespace {
@@ -47,7 +48,8 @@ struct Plan<T>::State {
   }
 
   void make_start(int k, const Start<T>& start) {
-    Starter<T> starter(*problem, k, options, start);
+    check_zeros(*problem, options, k);
+    Starter<T> starter(*problem, k, options, start, ticker);
     scales = starter.scales();
     fitter.emplace(*problem, options, k, 1, scales);
     starter.fill(fitter->batch, 0, 0, ticker);
@@ -67,6 +69,14 @@ struct Plan<T>::State {
       return at.data != nullptr && at.memory == Memory::host;
     };
     if (std::ranges::any_of(places, is_on_host)) backend->release_idle_memory();
+  }
+
+  void verify_values() {
+    problem->look_at_given();
+    release_after_transfer({problem->given()});
+    Control control = fitter->batch.control();
+    control.action = ControlAction::verify;
+    backend->control(control);
   }
 
   void replace_factor(Side side, DenseView<const T> given) {
@@ -130,15 +140,15 @@ template <class T>
 void Plan<T>::enqueue(Index iterations) {
   if (iterations < 0) throw InvalidOption("the number of iterations must not be negative");
   const auto entered = state_->backend->enter();
+  state_->verify_values();
   state_->fitter->iterate(std::min(iterations, state_->options.max_iterations));
 }
 
 template <class T>
 void Plan<T>::enqueue_transform() {
   const auto entered = state_->backend->enter();
-  // With no host to look, all the sweeps go into as few passes as they can.
-  const Index limit = state_->options.max_iterations;
-  state_->fitter->rows.iterate(state_->fitter->rows.begin(limit, limit));
+  state_->verify_values();
+  state_->fitter->rows.iterate(state_->fitter->rows.begin());
 }
 
 template <class T>
@@ -176,6 +186,7 @@ Report Plan<T>::report() {
   Report report;
   report.history = fitter.reporter.history(state);
   fitter.reporter.measure(state, report);
+  fitter.reporter.tell_prior(state, 0, report);
   report.iterations = state.iterations;
   report.stop_reason = stop_reason(state.status);
   report.restart_losses = {report.loss};

@@ -59,6 +59,8 @@ inline constexpr auto option_table = std::to_array<OptionField>({
      "Add this to every denominator; implies --solver mu"},
     {"strict", &Options::strict, Role::fit, "--strict", "strict",
      "Refuse a zero denominator; implies --solver mu"},
+    {"shuffle", &Options::shuffle, Role::fit, "--shuffle", "shuffle",
+     "Take the components in a random order; implies --solver cd"},
 
     {"solver", &Options::solver, Role::method, "--solver", "solver",
      "The best answer soonest, multiplicative updates, or HALS"},
@@ -96,6 +98,7 @@ inline void choose_what_is_implied(Options& options, bool traced) {
   if (options.solver == Solver::automatic && (options.epsilon != 0 || options.strict || traced)) {
     options.solver = Solver::mu;
   }
+  if (options.solver == Solver::automatic && options.shuffle) options.solver = Solver::cd;
   if (options.device == Device::automatic && traced) options.device = Device::reference;
 }
 

@@ -159,13 +159,16 @@ ValueSummary ProcessGroup::merge(ValueSummary own, Index first_position) {
                           own.max,
                           number(own.missing),
                           number(own.invalid),
-                          own.invalid > 0 ? number(first_position + own.first_invalid) : 0};
+                          own.invalid > 0 ? number(first_position + own.first_invalid) : 0,
+                          number(own.positive),
+                          own.least};
   const std::vector<double> all = gather(packed);
   ValueSummary merged;
   for (const double* part = all.data(); part != all.data() + all.size(); part += packed.size()) {
     merged = cunmf::merge(merged, {part[0], part[1], part[2], static_cast<Index>(part[3]),
                                    static_cast<Index>(part[4]),
-                                   part[4] > 0 ? static_cast<Index>(part[5]) : no_position});
+                                   part[4] > 0 ? static_cast<Index>(part[5]) : no_position,
+                                   static_cast<Index>(part[6]), part[7]});
   }
   return merged;
 }

@@ -16,6 +16,20 @@ struct Piece {
   int depth;
 };
 
+// From a square for each row to a tile of triangles. Each line runs on into the next, which is
+// written after it.
+template <class T>
+void turn_hessians(const Pass<T>& pass, T* squares, int cols, Index rows, T* tile) {
+  constexpr int R = tile_rows<T>;
+  const Index pitch = hessian_pitch<T>(pass.shape.k, cols);
+  std::fill(squares + rows * pitch, squares + R * pitch, T{0});
+  for (int line = 0; line <= pass.shape.k; ++line) {
+    const int length = line < pass.shape.k ? line + 1 : 1;
+    pass.kernels->transpose(squares + Index{line} * cols, pitch, tile + triangle(line) * R, R, R,
+                            static_cast<int>(round_up(length, pass.kernels->lanes)));
+  }
+}
+
 template <class T>
 void accumulate_stored(const Pass<T>& pass, const Block<T>& block, int tile, T* scratch) {
   constexpr int R = tile_rows<T>;
@@ -32,12 +46,17 @@ void accumulate_stored(const Pass<T>& pass, const Block<T>& block, int tile, T* 
   T* denominator = pass.has_denominator ? scratch + pass.tile_size() : nullptr;
   if (pass.by_entries) {
     std::fill_n(scratch, (pass.has_denominator ? 2 : 1) * pass.tile_size(), T{0});
+    const auto cols = static_cast<int>(round_up(shape.k, kernels.lanes));
+    T* hessians = pass.has_hessian ? scratch + accumulate_scratch<T>(shape) : nullptr;
     for (int fit = 0; fit < shape.fits; ++fit) {
+      if (!is_running(pass.states, fit)) continue;
       const int col = fit * shape.stride;
       block.divergence[fit * block.divergence_pitch] += kernels.sparse_entries(
           {V, pass.factor + first_row * shape.width + col, pass.fixed + col, numerator + col,
-           denominator != nullptr ? denominator + col : nullptr, shape.width,
-           static_cast<int>(round_up(shape.k, kernels.lanes)), pass.terms});
+           denominator != nullptr ? denominator + col : nullptr, shape.width, cols, pass.terms,
+           shape.k, hessians});
+      if (hessians != nullptr)
+        turn_hessians(pass, hessians, cols, V.rows, block.hessian + fit * pass.hessian_size());
     }
   } else {
     const bool changes_next = pass.factor != nullptr && block.splits == nullptr;
@@ -158,22 +177,26 @@ void add_entries(const Pass<T>& pass, const Block<T>& block, int tile, const Pie
   }
   const int share = static_cast<int>(divide_up(ahead.runs, shape.fits));
   for (int fit = 0; fit < shape.fits; ++fit) {
+    if (!is_running(pass.states, fit)) continue;
     const int first = fit * shape.stride;
     const Index at = tile * pass.tile_size() + first * tile_rows<T>;
-    block.divergence[fit * block.divergence_pitch] += pass.kernels->panel_entries(
-        {.V = panel,
-         .pitch = pitch,
-         .factor = block.factor + at,
-         .fixed = pass.fixed + piece.col * shape.width + first,
-         .fixed_pitch = shape.width,
-         .numerator = pass.has_numerator ? block.numerator + at : nullptr,
-         .denominator = pass.has_denominator ? block.denominator + at : nullptr,
-         .scratch = scratch + panel_depth * tile_rows<T>,
-         .k = shape.k,
-         .span = span,
-         .depth = depth,
-         .options = pass.terms,
-         .lookahead = take_runs(ahead, share)});
+    PanelEntries<T> job{.V = panel,
+                        .pitch = pitch,
+                        .factor = block.factor + at,
+                        .fixed = pass.fixed + piece.col * shape.width + first,
+                        .fixed_pitch = shape.width,
+                        .numerator = pass.has_numerator ? block.numerator + at : nullptr,
+                        .denominator = pass.has_denominator ? block.denominator + at : nullptr,
+                        .scratch = scratch + panel_depth * tile_rows<T>,
+                        .k = shape.k,
+                        .span = span,
+                        .depth = depth,
+                        .options = pass.terms,
+                        .lookahead = take_runs(ahead, share)};
+    block.divergence[fit * block.divergence_pitch] += pass.kernels->panel_entries(job);
+    if (!pass.has_hessian) continue;
+    job.scratch = scratch + accumulate_scratch<T>(shape);
+    pass.kernels->panel_hessians(job, block.hessian + fit * pass.hessian_size());
   }
 }
 
@@ -186,6 +209,7 @@ void accumulate_panels(const Pass<T>& pass, const Block<T>& block, Index begin, 
     std::fill_n(block.numerator + at, pass.sums_size(), T{0});
     if (pass.has_denominator) std::fill_n(block.denominator + at, pass.sums_size(), T{0});
   }
+  if (pass.has_hessian) std::fill_n(block.hessian, pass.shape.fits * pass.hessian_size(), T{0});
   Index cursors[R];
   if (pass.V->is_sparse) {
     std::copy_n(pass.V->sparse.offsets + block.first_tile * R, pass.rows_in(block.first_tile),

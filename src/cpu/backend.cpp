@@ -45,7 +45,9 @@ class CpuBackend final : public HostBackend<T> {
   [[nodiscard]] std::size_t workspace_bytes(const MatrixView<T>& V, const Workload& workload,
                                             int widest) const override {
     const Index width = std::max(widest, workload.shape.width);
-    const Index per_thread = (4096 + 5 * width) * tile_rows<T> + width * width;
+    const Index per_thread =
+        (4096 + 5 * width) * tile_rows<T> + width * width +
+        (workload.by_newton ? NewtonStepper<T>::scratch_length(workload.shape) : 0);
     const Index shared = 3 * (V.rows + V.cols) * width + 8 * width * width;
     return Operands<T>::workspace_bytes(V) +
            2 * (shared + per_thread * team_.max_threads()) * sizeof(T) + 2 * most_packed_bytes +
@@ -160,6 +162,20 @@ class CpuBackend final : public HostBackend<T> {
         copy_block(target, source, scale);
       }
     });
+  }
+
+  void compare_rows(const RowWatch<T>& watch) override {
+    const FactorShape& shape = watch.shape;
+    const Ranges ranges(watch.rows, 2 * Index{shape.k});
+    for (int fit = 0; fit < shape.fits; ++fit) {
+      watch.moved[fit] = 0;
+      if (!is_watched(watch.states[fit])) continue;
+      std::array<double, Ranges::max_parts> parts{};
+      team_.run(ranges.count(), [&](Index part, int) {
+        parts[part] = kernels_.rows_moved(watch, fit, ranges.begin(part), ranges.end(part));
+      });
+      watch.moved[fit] = std::accumulate(parts.begin(), parts.end(), 0.0);
+    }
   }
 
  private:

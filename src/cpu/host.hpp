@@ -40,6 +40,21 @@ class HostBackend : public Backend<T> {
     return check_structure_on_host(V);
   }
 
+  void weigh_rows(Tall<const T> F, const T* host_sizes, double exponent, Tall<T> out) override {
+    for (Index row = 0; row < F.rows; ++row) {
+      weighted_row(F.data + row * F.width, host_sizes, F.cols, exponent,
+                   out.data + row * out.width);
+    }
+  }
+
+  void shuffle(const Shuffle& shuffle, Tall<T> F) override {
+    constexpr Index run = 64;  // rows that stay in cache through all the swaps
+    for (Index row = 0; row < F.rows; row += run) {
+      for (int fit = 0; fit < shuffle.shape.fits; ++fit)
+        shuffle_rows(shuffle, fit, F.data, row, 1, std::min(F.rows, row + run));
+    }
+  }
+
   void rebalance(const Control& control, Tall<T> W, Tall<T> Ht) override {
     const FactorShape& shape = control.shape;
     for (int fit = 0; fit < shape.fits; ++fit) {

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <optional>
 
+#include "cpu/newton_stepper.hpp"
 #include "cpu/ranges.hpp"
 #include "cpu/stepper.hpp"
 
@@ -19,6 +20,8 @@ class CpuBlock final : public RowBlock<T> {
 
   void reserve(const Workload& workload) override {
     stepper_.emplace(memory_, team_, kernels_, operands_, workload);
+    newton_.reset();
+    if (workload.by_newton) newton_.emplace(memory_, team_, operands_, workload);
   }
 
   // Enough to fill eight vectors, while the gathered factor stays in cache. Beyond that, sharing
@@ -78,12 +81,27 @@ class CpuBlock final : public RowBlock<T> {
     stepper_->apply(FusedStep<T>::of(step, update), sums, rows);
   }
 
+  void update(const Step<T>& step, const NewtonUpdate<T>& update) override {
+    newton_->update(step, update);
+  }
+  void solve_rows(const Step<T>& step, const NewtonSolve<T>& solve) override {
+    newton_->solve_rows(step, solve);
+  }
+  void accumulate(const Step<T>& step, const NewtonUpdate<T>& update, T* models) override {
+    newton_->accumulate_into(step, update, models);
+  }
+  void apply(const Step<T>& step, const NewtonUpdate<T>& update, T* models,
+             RowRange rows) override {
+    newton_->apply(step, update, models, rows);
+  }
+
  private:
   Executor& memory_;
   const Team& team_;
   const Kernels<T>& kernels_ = kernels<T>();
   Operands<T> operands_;
   std::optional<Stepper<T>> stepper_;
+  std::optional<NewtonStepper<T>> newton_;
 };
 
 }  // namespace cunmf::cpu

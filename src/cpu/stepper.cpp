@@ -10,11 +10,6 @@ namespace {
 constexpr Index tiles_per_flush = 16;
 
 template <class T>
-bool is_running(const FusedStep<T>& step, int fit) {
-  return step.states == nullptr || step.states[fit].status == FitStatus::running;
-}
-
-template <class T>
 Background background_of(const FusedStep<T>& step, const Pass<T>& pass) {
   if (pass.terms.background) return step.loss.background();
   return step.changes_factor() && !pass.has_denominator ? Background::sums : Background::none;
@@ -101,24 +96,12 @@ typename Stepper<T>::Scratch Stepper<T>::scratch(int thread) const {
 template <class T>
 Pass<T> Stepper<T>::make_pass(const FusedStep<T>& step, bool shares_sums) const {
   const Operand<T>& V = operands_.of(step.side);
-  const bool by_entries = step.accumulation == Accumulation::entries;
-  const EntriesMethod method(V.is_sparse, step.loss, step.missing);
-  return {.kernels = &kernels_,
-          .V = &V,
-          .shape = shape_,
-          .factor = step.factor,
-          .fixed = step.fixed,
-          .packed = packed_[index_of(step.side)].data(),
-          .by_entries = by_entries,
-          .by_panels = by_entries ? method.tiled : !V.is_sparse,
-          .row_major = updates_rows(step, V, shares_sums),
-          .has_numerator = step.changes_factor(),
-          .has_denominator = by_entries && method.has_denominator &&
-                             (step.changes_factor() || method.has_background),
-          .terms = {.loss = step.loss,
-                    .floors = step.loss.template floors<T>(step.summary->max),
-                    .divergence = step.needs_divergence,
-                    .background = by_entries && method.has_background}};
+  Pass<T> pass = pass_for<T>(step, V, step.states, step.needs_divergence);
+  pass.packed = packed_[index_of(step.side)].data();
+  pass.row_major = updates_rows(step, V, shares_sums);
+  pass.has_numerator = step.changes_factor();
+  pass.has_denominator = pass.has_denominator && (step.changes_factor() || pass.terms.background);
+  return pass;
 }
 
 template <class T>
@@ -196,7 +179,7 @@ void Stepper<T>::update_tile(const FusedStep<T>& step, const Pass<T>& pass, Inde
   constexpr int R = tile_rows<T>;
   T* rows = step.factor + tile * pass.tile_size();
   for (int fit = 0; fit < shape_.fits; ++fit) {
-    if (!is_running(step, fit)) continue;
+    if (!is_running(step.states, fit)) continue;
     const Index first = Index{fit} * shape_.stride * R;
     (pass.row_major ? kernels_.apply_to_rows : kernels_.apply)(
         {.step = &step,
@@ -287,7 +270,7 @@ void Stepper<T>::run_chunk(const FusedStep<T>& step, const Pass<T>& pass, const 
           applies ? source.given.numerators + tile * pass.tile_size() : own.numerator + at, totals);
       if (!has_gram) continue;
       for (int fit = 0; fit < shape_.fits; ++fit) {
-        if (is_running(step, fit))
+        if (is_running(step.states, fit))
           moments_.add_gram(step.factor + tile * pass.tile_size(), pass.rows_in(tile), fit,
                             own.gram);
       }
@@ -315,13 +298,10 @@ void Stepper<T>::reduce(const FusedStep<T>& step, const Schedule& plan, int fit)
 // Returns whether any fit is running.
 template <class T>
 bool Stepper<T>::read_fixed(const FusedStep<T>& step) {
-  bool any_running = false;
-  for (int fit = 0; fit < shape_.fits; ++fit) {
-    if (!is_running(step, fit)) continue;
-    any_running = true;
-    if (step.action != Action::moments) moments_.convert_fixed(step, fit);
+  for (int fit = 0; fit < shape_.fits && step.action != Action::moments; ++fit) {
+    if (is_running(step.states, fit)) moments_.convert_fixed(step, fit);
   }
-  return any_running;
+  return any_running(step.states, shape_.fits);
 }
 
 // Returns whether it has made the pass in slices. Those depend on the number of rows, and a row
@@ -343,7 +323,7 @@ void Stepper<T>::finish(const FusedStep<T>& step, const Pass<T>& pass, const Sou
   team_.run(plan.chunk_count(),
             [&](Index chunk, int thread) { run_chunk(step, pass, source, chunk, thread); });
   for (int fit = 0; fit < shape_.fits; ++fit) {
-    if (is_running(step, fit)) reduce(step, plan, fit);
+    if (is_running(step.states, fit)) reduce(step, plan, fit);
   }
 }
 

@@ -80,6 +80,7 @@ class CudaBackend final : public Backend<T> {
     const Extent extent = Operand<T>::largest_extent(context_, V, workload, tuning_);
     widest = std::max(widest, workload.shape.width);
     const std::size_t running = HalfSteps<T>::bytes(context_, blas_, extent, workload, tuning_) +
+                                NewtonSteps<T>::bytes(context_, extent, workload, tuning_) +
                                 set_up_bytes(extent, widest);
     const std::size_t always = blas_.workspace_bytes() + bytes_for<ValueSummary>(summary_blocks());
     if (!V.is_sparse()) return always + running;
@@ -104,6 +105,12 @@ class CudaBackend final : public Backend<T> {
     blas_.multiply<T>(by_rows(out.data, out.rows, out.width, out.width),
                       by_rows(F.data, F.rows, F.cols, F.width),
                       by_rows(mixer.get(), F.cols, out.width, out.width));
+  }
+
+  void weigh_rows(Tall<const T> F, const T* host_sizes, double exponent, Tall<T> out) override {
+    const Buffer<T> sizes = upload(context_, host_sizes, F.cols);
+    launch(context_, weigh_each_row<T>, grid_for(F.rows), by_rows(F.data, F.rows, F.cols, F.width),
+           sizes.get(), exponent, by_rows(out.data, out.rows, out.cols, out.width));
   }
 
   void fill(DenseView<T> out, DenseView<const T> source, const ColumnFill* host_fills) override {
@@ -141,6 +148,19 @@ class CudaBackend final : public Backend<T> {
     launch_early(context_, rebalance_factors<T>,
                  stride_grid(context_, entries / 16, control.fit_count), control, W.data, W.rows,
                  Ht.data, Ht.rows);
+  }
+
+  void shuffle(const Shuffle& shuffle, Tall<T> F) override {
+    launch(context_, shuffle_factor<T>, stride_grid(context_, F.rows, shuffle.shape.fits), shuffle,
+           F.data, F.rows);
+  }
+
+  void compare_rows(const RowWatch<T>& watch) override {
+    const Grid grid =
+        grid_for(std::min(watch.rows, Index{most_watch_parts} * block_threads), watch.shape.fits);
+    launch_early(context_, move_rows<T>, grid.sharing<double>(), watch);
+    launch_early(context_, add_movement<T>, list_grid(1, grid.blocks, watch.shape.fits), watch,
+                 grid.blocks);
   }
 
  private:

@@ -321,10 +321,9 @@ class HalfSteps {
 
   WarpTotals sweep_coordinates(const Task& step) {
     const Grid grid = coordinate_grid<T>(context_, step.shape, step.rows, tuning_);
-    const TotalSet change = step.previous != nullptr ? set_of(total_change) : 0;
     const WarpTotals out{
         warp_totals_.get(), grid.warps(),
-        totals_of(step, set_of(total_cross_before) | set_of(total_cross) | change)};
+        totals_of(step, set_of(total_cross_before) | set_of(total_cross) | set_of(total_change))};
     launch(context_, grid.shared_bytes > 0 ? coordinate_rule<T, true> : coordinate_rule<T, false>,
            grid, step, Summands<T>{step.sums.numerators}, prepared(step), step.rows,
            denominator_.get(), out);

@@ -6,6 +6,7 @@
 #include "cuda/dense_products.cuh"
 #include "cuda/sparse_operand.cuh"
 #include "cuda/tuning.hpp"
+#include "kernels/cuda/newton.cuh"
 
 namespace cunmf::gpu {
 
@@ -97,6 +98,16 @@ class Operand {
 
   [[nodiscard]] const T* values() const { return V_.values; }
   [[nodiscard]] SparseOperand<T>& sparse() { return *sparse_; }
+
+  [[nodiscard]] Index stored() const { return V_.stored; }
+
+  [[nodiscard]] RowEntries<T> row_entries(Side side, bool visits_all) const {
+    if (!sparse_) return {oriented(side)};
+    const Extent sizes = extent();
+    return {{nullptr, sizes.rows_of(side), sizes.rows_of(opposite(side))},
+            sparse_->tile(side, 0, 0),
+            visits_all};
+  }
 
   void rebind(const T* values) {
     V_.values = values;

@@ -4,6 +4,7 @@
 
 #include "cuda/graph.hpp"
 #include "cuda/half_steps.cuh"
+#include "cuda/newton_steps.cuh"
 
 namespace cunmf::gpu {
 
@@ -24,8 +25,10 @@ class CudaBlock final : public RowBlock<T> {
     load(entries_kernel<T>(workload.missing != Missing::error, workload.shape.k));
     load(join_pieces<T>);
     steps_.reset();
+    newton_.reset();
     V_.reserve(workload);
     steps_.emplace(context_, blas_, V_, workload, tuning_);
+    if (workload.by_newton) newton_.emplace(context_, V_, workload, tuning_);
   }
 
   [[nodiscard]] bool rounds_early() const override { return steps_->rounds_early(); }
@@ -89,12 +92,27 @@ class CudaBlock final : public RowBlock<T> {
     steps_->apply(FusedStep<T>::of(step, update), sums, rows);
   }
 
+  void update(const Step<T>& step, const NewtonUpdate<T>& update) override {
+    newton_->run(step, update);
+  }
+  void solve_rows(const Step<T>& step, const NewtonSolve<T>& solve) override {
+    newton_->run(step, solve);
+  }
+  void accumulate(const Step<T>& step, const NewtonUpdate<T>& update, T* models) override {
+    newton_->accumulate(step, update, models);
+  }
+  void apply(const Step<T>& step, const NewtonUpdate<T>& update, T* models,
+             RowRange rows) override {
+    newton_->apply(step, update, models, rows);
+  }
+
  private:
   Context& context_;
   Blas& blas_;
   const Tuning& tuning_;
   Operand<T> V_;
   std::optional<HalfSteps<T>> steps_;
+  std::optional<NewtonSteps<T>> newton_;
 };
 
 }  // namespace cunmf::gpu

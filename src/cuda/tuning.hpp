@@ -50,6 +50,10 @@ struct Tuning {
   bool overlap_launches = true;
   // HALS keeps its rows in shared memory up to this much, which every GPU gives a block unasked.
   std::size_t shared_bytes = 48 << 10;
+  // The entries of Newton's models and work that are held at once, for each multiprocessor.
+  Index newton_entries = 262'144;
+  // A row's model gets a warp for this many entries in the mean row.
+  Index newton_warp_entries = 64;
   bool graphs = true;
 };
 

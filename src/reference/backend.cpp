@@ -1,10 +1,12 @@
 // The reference back end: explicit float64 loops, with no padding, blocking or threads.
 #include <algorithm>
 #include <cmath>
+#include <numeric>
+#include <utility>
 
 #include "backends.hpp"
 #include "cpu/host.hpp"
-#include "reference/half_step.hpp"
+#include "reference/newton.hpp"
 
 namespace cunmf {
 namespace reference {
@@ -65,6 +67,21 @@ class ReferenceBlock final : public RowBlock<double> {
   void apply(const Step<double>& step, const Update<double>& update, Sums<double> sums,
              RowRange rows) override {
     reference::apply(by_cols_, step, update, sums, rows, divergences_);
+  }
+
+  void update(const Step<double>& step, const NewtonUpdate<double>& update) override {
+    reference::update(rows_of(step.side), step, update);
+  }
+  void solve_rows(const Step<double>& step, const NewtonSolve<double>& solve) override {
+    reference::solve_rows(by_rows_, step, solve);
+  }
+  void accumulate(const Step<double>& step, const NewtonUpdate<double>& /*update*/,
+                  double* models) override {
+    reference::accumulate(by_cols_, step, models);
+  }
+  void apply(const Step<double>& step, const NewtonUpdate<double>& update, double* models,
+             RowRange rows) override {
+    reference::apply(step, update, models, rows);
   }
 
  private:
@@ -160,6 +177,8 @@ class ReferenceBackend final : public HostBackend<double> {
           summary->sum += value;
           summary->squares += value * value;
           summary->max = std::max(summary->max, value);
+          summary->positive += value > 0 ? 1 : 0;
+          if (value > 0) summary->least = std::min(summary->least, value);
         } else if (allow_nan && std::isnan(value)) {
           ++summary->missing;
         } else if (summary->invalid++ == 0) {
@@ -172,6 +191,22 @@ class ReferenceBackend final : public HostBackend<double> {
   void copy_matrix(DenseView<double> to, DenseView<const double> from, double scale) override {
     for (Index row = 0; row < to.rows; ++row) {
       for (Index col = 0; col < to.cols; ++col) to(row, col) = from(row, col) * scale;
+    }
+  }
+
+  void compare_rows(const RowWatch<double>& watch) override {
+    const FactorShape& shape = watch.shape;
+    for (int fit = 0; fit < shape.fits; ++fit) {
+      watch.moved[fit] = 0;
+      const double* sizes = watch.h_totals + fit * totals_length(shape) + sums_offset();
+      for (Index row = 0; row < watch.rows && is_watched(watch.states[fit]); ++row) {
+        const Index first = row * shape.width + Index{fit} * shape.stride;
+        const double total = std::inner_product(sizes, sizes + shape.k, watch.W + first, 0.0);
+        for (int j = 0; j < shape.k; ++j) {
+          const double now = total > DBL_MIN ? watch.W[first + j] * sizes[j] / total : 0;
+          watch.moved[fit] += std::abs(now - std::exchange(watch.proportions[first + j], now)) / 2;
+        }
+      }
     }
   }
 

@@ -36,9 +36,6 @@ class OneFit {
         weight_(update.states != nullptr ? update.states[fit].weight : 0),
         totals_(totals_length(step.shape)),
         gram_(k_, Row(k_)) {
-    const double largest = step.summary->max > 0 ? step.summary->max : 1;
-    const double beta = step.loss.beta();
-    if (beta < 2) floor_ = largest / std::exp2(std::min(40.0, std::floor(80 / (2 - beta))));
     for (Index row = 0; row < V.cols; ++row) {
       for (int i = 0; i < k_; ++i) {
         for (int j = 0; step.shape.has_gram && j < k_; ++j)
@@ -127,21 +124,13 @@ class OneFit {
     return {step_.factor + at(row), step_.factor + at(row) + k_};
   }
 
-  // Visits every observed entry of the row, zeros included.
   void add_entries(Index row, const Row& f) {
-    Row data(V_.cols, step_.missing == Missing::ignore_absent ? NAN : 0.0);
-    for (const Entry& entry : V_.entries[row]) data[entry.col] = entry.value;
-    const double beta = step_.loss.beta();
-    for (Index col = 0; col < V_.cols; ++col) {
-      if (std::isnan(data[col])) continue;
-      const double v = beta <= 0 ? std::max(data[col], floor_) : data[col];
-      const double y = std::max(dot(f, fixed(col)), floor_);
-      const double up = y > 0 || beta == 2 ? v * std::pow(y, beta - 2) : 0;
-      const double down = std::pow(y, beta - 1);
-      totals_[total_divergence] += divergence(v, y, beta);
+    for (const auto& [col, value] : observed_entries(V_, row, step_.missing)) {
+      const LossAt at = loss_at(value, dot(f, fixed(col)), step_);
+      totals_[total_divergence] += at.value;
       for (int j = 0; j < k_; ++j) {
-        numerator_[j] += up * fixed(col)[j];
-        denominator_[j] += down * fixed(col)[j];
+        numerator_[j] += at.numerator * fixed(col)[j];
+        denominator_[j] += at.denominator * fixed(col)[j];
       }
     }
   }
@@ -186,10 +175,14 @@ class OneFit {
     return gain;
   }
 
-  double sweep_coordinates(Row& f) const {
+  double sweep_coordinates(Row& f) {
     double gain = 0;
     for (int j = update_.first_free; j < k_; ++j) {
       const double curvature = gram_[j][j] + update_.constants.l2;
+      const double slope = dot(f, gram_[j].data()) - numerator_[j] + update_.constants.l1 +
+                           update_.constants.l2 * f[j];
+      if (update_.previous == nullptr && (f[j] > 0 || slope < 0))
+        totals_[total_gradient] += std::abs(slope);
       if (curvature <= step_.summary->max * 0x1p-70 || curvature <= DBL_MIN) continue;
       const double old = f[j];
       f[j] = 0;
@@ -220,8 +213,8 @@ class OneFit {
     const double mass = dot(before, denominator_.data());
     double slope = 0;
     for (int j = update_.first_free; j < k_; ++j) {
-      if (numerator_[j] > denominator_[j] && denominator_[j] > 0) {
-        f[j] = std::max(f[j], 1e-5 * mass / numerator_[j]);
+      if (numerator_[j] > denominator_[j]) {
+        f[j] = std::max(f[j], mass > 0 ? 1e-5 * mass / numerator_[j] : 0x1p-40);
       }
       slope += (f[j] - previous[j]) * (denominator_[j] - numerator_[j]);
     }
@@ -247,18 +240,37 @@ class OneFit {
   int fit_;
   Index first_col_;
   double weight_;
-  double floor_ = 0;
   Row totals_;
   std::vector<Row> gram_;
   Row numerator_;
   Row denominator_;
 };
 
-bool is_running(const FitState* states, int fit) {
-  return states == nullptr || states[fit].status == FitStatus::running;
+}  // namespace
+
+std::vector<Entry> observed_entries(const Rows& V, Index row, Missing missing) {
+  Row data(V.cols, missing == Missing::ignore_absent ? NAN : 0.0);
+  for (const Entry& entry : V.entries[row]) data[entry.col] = entry.value;
+  std::vector<Entry> observed;
+  for (Index col = 0; col < V.cols; ++col) {
+    if (!std::isnan(data[col])) observed.push_back({col, data[col]});
+  }
+  return observed;
 }
 
-}  // namespace
+LossAt loss_at(double v, double y, const Step<double>& step) {
+  const double beta = step.loss.beta();
+  if (beta < 2) {
+    const double largest = step.summary->max > 0 ? step.summary->max : 1;
+    double floor = largest / std::exp2(std::min(40.0, std::floor(80 / (2 - beta))));
+    if (beta <= 0) floor = std::min(floor, step.summary->least / 1024);
+    y = std::max(y, floor);
+    if (beta <= 0) v = std::max(v, floor);
+  }
+  const double weight = y > 0 || beta == 2 ? std::pow(y, beta - 2) : 0;
+  return {divergence(v, y, beta), v * weight, std::pow(y, beta - 1),
+          beta == 1 ? v / (y * y) : weight};
+}
 
 void sum_moments(const Rows& V, const Step<double>& step) {
   for (int fit = 0; fit < step.shape.fits; ++fit) {

@@ -18,6 +18,19 @@ struct Rows {
   Index cols = 0;
 };
 
+// Every entry of a row that is not missing, zeros included.
+std::vector<Entry> observed_entries(const Rows& V, Index row, Missing missing);
+
+// The loss at one entry. Its slope is the denominator less the numerator.
+struct LossAt {
+  double value;
+  double numerator;
+  double denominator;
+  double curvature;
+};
+
+LossAt loss_at(double v, double y, const Step<double>& step);
+
 using Trace = std::function<void(const TraceStep&)>;
 
 // These are RowBlock's calls.

@@ -66,7 +66,8 @@ class ResultCheck {
     const bool is_convex = Loss(options_.beta).is_convex();
     // With NaN in a sparse V the solver itself subtracts nearly equal sums.
     const bool cancels = V.is_sparse() && problem_.missing() == Missing::ignore;
-    if (!is_convex || cancels || V.format == Format::csc) return;
+    const bool has_prior = fitter_.batch.newton_rule(Side::w).priors != nullptr;
+    if (!is_convex || has_prior || cancels || V.format == Format::csc) return;
     const double entries = Job(V, k_, options_).entries / static_cast<double>(V.rows);
     const double row_seconds =
         8 * copy_seconds + entries * (k_ * host_term_seconds + (V.is_sparse() ? copy_seconds : 0));
@@ -101,12 +102,13 @@ class ResultCheck {
     const DenseMatrix<double> W = rows_of(Side::w, line);
     const DenseMatrix<double> Ht = rows_of(Side::h, line);
     const double* w = W.values.data();
-    const RuleConstants<T> constants = fitter_.method().update(Side::w).constants;
+    const RuleConstants<T> constants =
+        fitter_.batch.update(Side::w, Rule::multiplicative).constants;
     const Loss loss(options_.beta);
     const bool from_totals =
         problem_.missing() == Missing::error && loss.background() != Background::none;
     const double largest = problem_.summary().max;
-    const double floor = loss.floors<double>(largest).model;
+    const double floor = loss.floors<T>(problem_.summary()).model;
     std::vector<double> up(k_);
     std::vector<double> down(k_);
     for (const auto& [col, value] : line.by_rows.entries[0]) {

@@ -167,10 +167,11 @@ std::vector<Figures> run_trial(Backend<T>& backend, const Trial& trial, const Ma
   Problem<T> problem(backend, alone, V, options, both_sides);
   std::vector<Figures> found;
   if (both_sides && trial.fits() == 1 && options.missing == Missing::error) {
-    found.push_back({"the singular values", rough_svd(problem, 2, 0, ticker).values});
+    found.push_back({"the singular values",
+                     rough_svd(problem, 2, svd_width(V.rows, V.cols, 2), 0, ticker).values});
   }
 
-  Starter<T> starter(problem, trial.k, options, {});
+  Starter<T> starter(problem, trial.k, options, {}, ticker);
   Fitter<T> fitter(problem, options, trial.k, trial.fits(), starter.scales());
   for (int fit = 0; fit < trial.fits(); ++fit) starter.fill(fitter.batch, fit, fit, ticker);
   fitter.begin();
@@ -187,7 +188,7 @@ std::vector<Figures> run_trial(Backend<T>& backend, const Trial& trial, const Ma
   }
   if (trial.fits() > 1) return found;
 
-  fitter.rows.iterate(fitter.rows.begin(2, 1));
+  fitter.rows.iterate(fitter.rows.begin());
   Report report;
   fitter.reporter.measure(fitter.batch.poll().front(), report);
   found.push_back({"WH after a transform", model_of(fitter, trial, 0)});

@@ -15,12 +15,13 @@ struct FactorScales {
   [[nodiscard]] double of(Side side) const { return side == Side::w ? w : h; }
 };
 
-// One or more fits of a problem, side by side: their factors, totals and states. Only poll() and
-// totals() wait.
+// One or more fits of a problem, side by side: their factors, totals and states. Only prior(),
+// poll() and totals() wait.
 template <class T>
 class FitBatch {
  public:
-  FitBatch(Problem<T>& problem, const Options& options, int k, int fits, FactorScales scales);
+  FitBatch(Problem<T>& problem, const Options& options, const Workload& workload,
+           FactorScales scales);
   FitBatch(const FitBatch&) = delete;
   FitBatch& operator=(const FitBatch&) = delete;
 
@@ -43,6 +44,10 @@ class FitBatch {
   [[nodiscard]] Step<T> step(Side side) const;
   // One plain use of the rule, with the side's penalties.
   [[nodiscard]] Update<T> update(Side side, Rule rule) const;
+  // The same step with the totals of a Newton step, which do not replace the moments.
+  [[nodiscard]] Step<T> newton_step(Side side) const;
+  [[nodiscard]] NewtonRule<T> newton_rule(Side side) const;
+  [[nodiscard]] RowWatch<T> watch() const;
   // Null unless the fits are extrapolated.
   [[nodiscard]] T* previous(Side side) const { return half(side).previous.data(); }
 
@@ -55,6 +60,10 @@ class FitBatch {
   // Sets every fit running with no look at its totals or its input.
   void clear_states() { states_.clear(); }
 
+  // In the caller's scale.
+  Prior prior(Side side, int fit);
+  void set_prior(Side side, const Prior& prior);
+
   std::vector<FitState> poll();
   std::vector<double> totals(Side side);
 
@@ -63,11 +72,14 @@ class FitBatch {
     TallBuffer<T> factor;
     TallBuffer<T> previous;
     Buffer<double> totals;
+    Buffer<double> newton_totals;
+    Buffer<double> priors;
     RuleConstants<T> constants;
   };
 
   [[nodiscard]] const Half& half(Side side) const { return halves_[static_cast<int>(side)]; }
   [[nodiscard]] Half make_half(Side side) const;
+  [[nodiscard]] double gradient_scale(Side side) const;
   [[nodiscard]] Control make_control() const;
 
   Problem<T>& problem_;
@@ -80,6 +92,8 @@ class FitBatch {
   Buffer<FitState> states_;
   Buffer<double> history_;
   Buffer<double> balance_;
+  TallBuffer<T> proportions_;
+  Buffer<double> moved_;
   Control control_;
 };
 

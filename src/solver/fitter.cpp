@@ -2,6 +2,8 @@
 
 #include "solver/methods/alternating.hpp"
 #include "solver/methods/extrapolated.hpp"
+#include "solver/methods/newton.hpp"
+#include "solver/methods/shuffled.hpp"
 #include "solver/workload.hpp"
 
 namespace cunmf {
@@ -9,7 +11,10 @@ namespace {
 
 template <class T>
 std::unique_ptr<Method<T>> make_method(FitBatch<T>& batch, Steps<T>& steps) {
+  if (iterates_by_newton(batch.options(), batch.workload()))
+    return std::make_unique<Newton<T>>(batch, steps);
   if (extrapolates(batch.options())) return std::make_unique<Extrapolated<T>>(batch, steps);
+  if (batch.options().shuffle) return std::make_unique<Shuffled<T>>(batch, steps);
   return std::make_unique<Alternating<T>>(batch, steps);
 }
 
@@ -17,8 +22,15 @@ std::unique_ptr<Method<T>> make_method(FitBatch<T>& batch, Steps<T>& steps) {
 
 template <class T>
 Fitter<T>::Fitter(Problem<T>& problem, const Options& options, int k, int fits, FactorScales scales)
-    : batch(problem, options, k, fits, scales),
-      steps(problem, batch.workload()),
+    : Fitter(problem, options,
+             workload_for(problem.backend().padding(), options, problem.missing(), k, fits),
+             scales) {}
+
+template <class T>
+Fitter<T>::Fitter(Problem<T>& problem, const Options& options, const Workload& workload,
+                  FactorScales scales)
+    : batch(problem, options, workload, scales),
+      steps(problem, batch.workload(), iterates_by_newton(options, batch.workload())),
       rows(batch, steps),
       reporter(batch, steps),
       method_(make_method(batch, steps)) {

@@ -14,6 +14,8 @@ template <class T>
 class Fitter {
  public:
   Fitter(Problem<T>& problem, const Options& options, int k, int fits, FactorScales scales);
+  Fitter(Problem<T>& problem, const Options& options, const Workload& workload,
+         FactorScales scales);
 
   // Starts fits from whatever their factors now hold. These only enqueue.
   void begin();

@@ -8,6 +8,7 @@
 
 #include <cunmf/error.hpp>
 
+#include "reference/newton.hpp"
 #include "solver/comparison.hpp"
 
 namespace cunmf {
@@ -33,11 +34,14 @@ class Probe {
 
   // The other factor is as plant() left it.
   void check(Side side) {
+    std::visit([&](const auto& change) { check(side, change); }, fitter_.method().change(side));
+  }
+
+  template <class Change>
+  void check(Side side, Change update) {
     Step<T> step = fitter_.batch.step(side);
     step.loss = std::clamp(step.loss.beta(), -steepest_beta, steepest_beta);
-    Update<T> update = fitter_.method().update(side);
-    update.constants.over_zero = 0;
-    fitter_.steps.update(step, update, Among::this_process);
+    take_step(step, update);
     const DenseMatrix<double> found =
         read_rows(backend_, fitter_.batch.tall(side).in(), crossing_.lines(side));
     const std::vector<double> totals = fitter_.batch.totals(side);
@@ -47,7 +51,7 @@ class Probe {
     for (const int fit : std::set{0, shape_.fits / 2, shape_.fits - 1}) {
       DenseMatrix<double> expected = made(side);
       const std::vector<double> expected_totals = by_reference(step, update, fit, expected);
-      require(side, "rows", distance(side, update.rule, fit, found, expected));
+      require(side, "rows", distance(side, subtracts(update), fit, found, expected));
       const auto part = [&](const std::vector<double>& all, Index first, Index end) {
         return std::span(all).subspan(fit * totals_length(shape_) + first, end - first);
       };
@@ -98,37 +102,68 @@ class Probe {
     return rows;
   }
 
+  void take_step(const Step<T>& step, Update<T>& update) {
+    update.constants.over_zero = 0;
+    fitter_.steps.update(step, update, Among::this_process);
+  }
+
+  // The prior is the fit's, and has nothing to do with the planted values.
+  void take_step(const Step<T>& step, NewtonUpdate<T>& update) {
+    update.rule.priors = nullptr;
+    Step<T> own = step;
+    own.totals = fitter_.batch.newton_step(step.side).totals;
+    fitter_.steps.update(own, update, Among::this_process);
+    fitter_.steps.sum_moments(step, Among::this_process);
+  }
+
+  static bool subtracts(const Update<T>& update) { return update.rule == Rule::coordinate; }
+  static bool subtracts(const NewtonUpdate<T>& /*update*/) { return true; }
+
+  static Update<double> widened(const Update<T>& update) {
+    const RuleConstants<T>& constants = update.constants;
+    return {.rule = update.rule,
+            .sweeps = update.sweeps,
+            .first_free = update.first_free,
+            .constants = {constants.l1, constants.l2, constants.epsilon, constants.exponent}};
+  }
+
+  static NewtonUpdate<double> widened(const NewtonUpdate<T>& update) {
+    const NewtonRule<T>& rule = update.rule;
+    return {{rule.l1, rule.l2, nullptr, rule.depth, rule.least_share, rule.first_free, rule.sweeps},
+            update.reach};
+  }
+
   // Takes one fit's step on `rows`, and returns its totals.
-  std::vector<double> by_reference(const Step<T>& step, const Update<T>& update, int fit,
+  template <class Change>
+  std::vector<double> by_reference(const Step<T>& step, const Change& update, int fit,
                                    DenseMatrix<double>& rows) const {
     const Index first = Index{fit} * shape_.stride;
     FactorShape shape = shape_;
     shape.fits = 1;
     std::vector<double> totals(totals_length(shape));
     std::vector<double> previous(rows.values.size());
-    const RuleConstants<T>& constants = update.constants;
-    reference::update(
-        crossing_.entries(step.side),
-        {.side = step.side,
-         .shape = shape,
-         .factor = rows.values.data() + first,
-         .fixed = made(opposite(step.side)).values.data() + first,
-         .totals = totals.data(),
-         .summary = &problem_.summary(),
-         .loss = step.loss,
-         .missing = step.missing,
-         .accumulation = step.accumulation},
-        {.rule = update.rule,
-         .sweeps = update.sweeps,
-         .first_free = update.first_free,
-         .constants = {constants.l1, constants.l2, constants.epsilon, constants.exponent},
-         .previous = update.previous != nullptr ? previous.data() : nullptr});
+    const FitState running;
+    auto wide = widened(update);
+    wide.previous = update.previous != nullptr ? previous.data() : nullptr;
+    wide.states = &running;
+    reference::update(crossing_.entries(step.side),
+                      {.side = step.side,
+                       .shape = shape,
+                       .factor = rows.values.data() + first,
+                       .fixed = made(opposite(step.side)).values.data() + first,
+                       .totals = totals.data(),
+                       .summary = &problem_.summary(),
+                       .loss = step.loss,
+                       .missing = step.missing,
+                       .accumulation = step.accumulation},
+                      wide);
     return totals;
   }
 
   // The worst row's, with each component weighed by its other half. A multiplicative step only adds
-  // positive terms. A coordinate step subtracts, so its rounding goes by what went in.
-  [[nodiscard]] double distance(Side side, Rule rule, int fit, const DenseMatrix<double>& found,
+  // positive terms. Any other subtracts, so its rounding goes by what went in.
+  [[nodiscard]] double distance(Side side, bool has_subtraction, int fit,
+                                const DenseMatrix<double>& found,
                                 const DenseMatrix<double>& expected) const {
     const Index first = Index{fit} * shape_.stride;
     const DenseMatrix<double>& fixed = made(opposite(side));
@@ -146,7 +181,7 @@ class Probe {
         size += weights[j] * std::pow(expected(i, first + j), 2);
         before += std::sqrt(weights[j]) * made(side)(i, first + j);
       }
-      if (rule == Rule::coordinate) {
+      if (has_subtraction) {
         for (const auto& entry : crossing_.entries(side).entries[i]) {
           size += entry.value * entry.value;
         }

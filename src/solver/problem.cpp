@@ -42,6 +42,13 @@ double safe_bits(double beta) {
   return std::max(3.0, (sizeof(T) == 4 ? 28 : 200) / spread);
 }
 
+[[noreturn]] void refuse_span(const ValueSummary& v, bool is_float32) {
+  throw InvalidInput(fmt::format(
+      "V's positive entries run from {:g} to {:g}, which is too wide for this precision where beta "
+      "is 0 or less; {}add the noise floor to V",
+      v.least, v.max, is_float32 ? "use float64, or " : ""));
+}
+
 }  // namespace
 
 template <class T>
@@ -74,9 +81,15 @@ Problem<T>::Problem(Backend<T>& backend, ProcessGroup& processes, const MatrixVi
   // caller's own numbers.
   const double bits = safe_bits<T>(options.beta);
   reach_ = std::exp2(bits);
-  const double largest = processes_.merge(summary_).max;
-  if (largest > 0 && std::abs(std::log2(largest)) > bits * 5 / 7 && !options.trace) {
-    scale_ = std::ldexp(1.0, std::clamp(-2 * (std::ilogb(largest) / 2), -1020, 1020));
+  const ValueSummary whole = processes_.merge(summary_);
+  const double span =
+      options.beta <= 0 && whole.positive > 0 ? std::log2(whole.max) - std::log2(whole.least) : 0;
+  if (span > Loss(options.beta).widest_span<T>()) refuse_span(whole, sizeof(T) == 4);
+  // Where small entries count too, the largest goes as high as it safely can.
+  const int target = span > 30 ? static_cast<int>(bits * 5 / 7) - 2 : 0;
+  if (whole.max > 0 && (std::abs(std::log2(whole.max)) > bits * 5 / 7 || target > 0) &&
+      !options.trace) {
+    scale_ = std::ldexp(1.0, std::clamp(-2 * ((std::ilogb(whole.max) - target) / 2), -1020, 1020));
   }
   if (options.trace) reach_ = HUGE_VAL;
   const DenseView<const T> entries = values_of(bound_);
@@ -97,7 +110,7 @@ Problem<T>::Problem(Backend<T>& backend, ProcessGroup& processes, const MatrixVi
         summary_.missing > 0 || values == Values::replaceable ? Missing::ignore : Missing::error;
   }
   blocks_.push_back({.rows = bound_.rows, .bound = backend_.bind(bound_, both_sides)});
-  if (values == Values::final) blocks_.front()->settle_values();
+  values == Values::final ? blocks_.front()->settle_values() : note_given();
 }
 
 template <class T>
@@ -266,11 +279,14 @@ ValueSummary Problem<T>::check_factor(std::string_view name, DenseView<const T> 
 }
 
 template <class T>
+double Problem<T>::entries() const {
+  if (missing_ == Missing::ignore_absent) return static_cast<double>(total_stored_);
+  return static_cast<double>(total_rows_) * static_cast<double>(bound_.cols);
+}
+
+template <class T>
 double Problem<T>::mean() const {
-  const double entries = missing_ == Missing::ignore_absent
-                             ? static_cast<double>(total_stored_)
-                             : static_cast<double>(total_rows_) * static_cast<double>(bound_.cols);
-  return summary_.sum > 0 ? summary_.sum / (entries - static_cast<double>(summary_.missing)) : 0;
+  return summary_.sum > 0 ? summary_.sum / (entries() - static_cast<double>(summary_.missing)) : 0;
 }
 
 template <class T>
@@ -293,12 +309,36 @@ void Problem<T>::replace_values(const T* values) {
   }
   blocks_.front()->rebind_values(bound_.values);
   backend_.summarize(values_of(bound_), missing_ != Missing::error, summaries() + summary_of_v);
+  given_.values = values;
+  note_given();
+}
+
+template <class T>
+void Problem<T>::note_given() {
+  if (values_.data() == nullptr) {
+    backend_.copy(summaries() + summary_as_it_is, summaries() + summary_of_v, sizeof(ValueSummary));
+  } else {
+    look_at_given();
+  }
+  backend_.copy(summaries() + summary_as_given, summaries() + summary_as_it_is,
+                sizeof(ValueSummary));
+}
+
+template <class T>
+void Problem<T>::look_at_given() {
+  backend_.summarize(stage(backend_, values_of(given_)).view, missing_ != Missing::error,
+                     summaries() + summary_as_it_is);
 }
 
 template <class T>
 void Problem<T>::refuse_replacement() {
   const std::vector<ValueSummary> found = download(backend_, summaries(), summary_count);
   if (found[summary_of_v].invalid > 0) refuse_value(found[summary_of_v]);
+  if (control::has_changed(found.data())) {
+    throw InvalidInput(
+        "V's values changed without the plan being told; call enqueue_values after writing to "
+        "them");
+  }
   for (const Summarized slot : {summary_of_w, summary_of_h}) {
     if (found[slot].invalid == 0) continue;
     throw InvalidInput(fmt::format(

@@ -54,6 +54,8 @@ class Problem {
   [[nodiscard]] ValueSummary* summaries() const { return summaries_.data(); }
   // The scaled V's largest entry may be anywhere from 1 / reach to reach.
   [[nodiscard]] double reach() const { return reach_; }
+  // How many of the whole V's entries are observed or NaN.
+  [[nodiscard]] double entries() const;
   // The mean over the observed entries.
   [[nodiscard]] double mean() const;
 
@@ -62,6 +64,9 @@ class Problem {
 
   // Enqueued; the outcome of the check lands in summaries().
   void replace_values(const T* values);
+  // The same for a look at whether the caller has changed the values unannounced. A back end may
+  // hold copies of them, and would go on with those.
+  void look_at_given();
   // Says why the control found the input invalid.
   [[noreturn]] void refuse_replacement();
 
@@ -77,6 +82,7 @@ class Problem {
   void own_values(double scale);
   ValueSummary summarize(DenseView<const T> values, bool allow_nan, Summarized slot);
   void check_values();
+  void note_given();
   [[noreturn]] void refuse_value(const ValueSummary& summary);
   [[nodiscard]] Index read_index(const IndexArray& array, Index position) const;
 

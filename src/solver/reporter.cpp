@@ -72,6 +72,13 @@ std::vector<double> Reporter<T>::history(const FitState& state, int fit) {
 }
 
 template <class T>
+void Reporter<T>::tell_prior(const FitState& state, int fit, Report& report) {
+  report.noise = objective(state.noise);
+  report.prior_w = state.noise > 0 ? batch_.prior(Side::w, fit) : Prior{};
+  report.prior_h = state.noise > 0 ? batch_.prior(Side::h, fit) : Prior{};
+}
+
+template <class T>
 std::vector<double> Reporter<T>::measure_totals(Accumulation accumulation, Loss loss) {
   Step<T> step = batch_.step(Side::w);
   step.accumulation = accumulation;

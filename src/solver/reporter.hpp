@@ -21,6 +21,8 @@ class Reporter {
   std::vector<double> history(const FitState& state, int fit = 0);
   [[nodiscard]] double loss(double divergence) const;
   [[nodiscard]] double objective(double scaled) const;
+  // Sets the report's priors and noise, or empties them.
+  void tell_prior(const FitState& state, int fit, Report& report);
   // Sets the report's loss, objective, relative error and dead components. One fit only.
   void measure(const FitState& state, Report& report);
 

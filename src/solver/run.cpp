@@ -11,14 +11,10 @@
 #include "solver/cost.hpp"
 #include "solver/svd.hpp"
 #include "solver/workload.hpp"
+#include "solver/zeros.hpp"
 
 namespace cunmf {
 namespace {
-
-// Few enough that a cancellation is seen soon.
-constexpr Index sweeps_per_pass = 100;
-// Under Solver::automatic a low iteration limit must not cut the last solve for W short.
-constexpr Index least_row_sweeps = 2000;
 
 // How many iterations to enqueue between looks. A look costs a CPU nothing. It costs a GPU its
 // queue, and the iterations after a fit's last are wasted, so the best count falls as the root of
@@ -105,6 +101,7 @@ class BestFit {
     report_.iterations = state.iterations;
     report_.stop_reason = stop_reason(state.status);
     report_.history = fitter.reporter.history(state, fit);
+    fitter.reporter.tell_prior(state, fit, report_);
     if (!is_saving()) return;
     backend_.copy_matrix(W_.columns(0, k_), fitter.batch.factor(Side::w, fit), 1);
     backend_.copy_matrix(Ht_.columns(0, k_), fitter.batch.factor(Side::h, fit), 1);
@@ -116,6 +113,7 @@ class BestFit {
     backend_.copy_matrix(fitter.batch.factor(Side::w), W_.columns(0, k_), 1);
     backend_.copy_matrix(fitter.batch.factor(Side::h), Ht_.columns(0, k_), 1);
     fitter.begin();
+    fitter.batch.set_prior(Side::w, report_.prior_w);
   }
 
  private:
@@ -189,9 +187,7 @@ std::unique_ptr<Fitter<T>> run_fits(Problem<T>& problem, Starter<T>& starter, in
 // Solves W row by row against the H of a fit that has begun.
 template <class T>
 FitState run_rows(Problem<T>& problem, Fitter<T>& fitter, const Options& options, Ticker& ticker) {
-  const bool automatic = options.solver == Solver::automatic;
-  fitter.rows.begin(std::max(options.max_iterations, automatic ? least_row_sweeps : 0),
-                    sweeps_per_pass);
+  fitter.rows.begin();
   const Index pace = iterations_per_look(problem, fitter, options);
   Index passes = 0;
   FitState state;
@@ -259,8 +255,9 @@ Report solve(Problem<T>& problem, int k, const Options& options, const Start<T>&
   if (options.svd_error && problem.missing() != Missing::error) {
     throw InvalidOption("the SVD's error needs a V with no missing entries");
   }
+  check_zeros(problem, options, k);
   Report report;
-  Starter<T> starter(problem, k, options, start);
+  Starter<T> starter(problem, k, options, start, ticker);
   const auto single_fit = [&] {
     return std::make_unique<Fitter<T>>(problem, options, k, 1, starter.scales());
   };

@@ -9,7 +9,8 @@
 #include <cunmf/error.hpp>
 
 #include "solver/checks.hpp"
-#include "solver/svd.hpp"
+#include "solver/nndsvd.hpp"
+#include "solver/workload.hpp"
 
 namespace cunmf {
 namespace {
@@ -22,15 +23,17 @@ bool is_from_svd(Init init) {
   return init == Init::nndsvd || init == Init::nndsvda || init == Init::nndsvdar;
 }
 
-// The squared norm of each singular vector's positive part.
-template <class T>
-std::vector<double> positive_shares(Problem<T>& problem, Side side, const TallBuffer<T>& vectors) {
-  Backend<T>& backend = problem.backend();
-  const Tall<const T> all = vectors.in();
-  const TallBuffer<T> positive(backend, all.rows, all.cols);
-  const std::vector<ColumnFill> keep(all.cols, {.scale = 1});
-  backend.fill(positive.columns(0, all.cols), vectors.columns(0, all.cols), keep.data());
-  return column_squares(problem, side, positive.in());
+void check_prior(const Options& options, Index k, bool is_transform) {
+  if (!is_transform || options.solver != Solver::automatic || k > most_newton_rank) {
+    throw InvalidOption(fmt::format(
+        "a prior is for a transform by the auto solver, with k at most {}", most_newton_rank));
+  }
+  for (const auto* list : {&options.prior.mean, &options.prior.strength, &options.prior.blur}) {
+    if (std::ssize(*list) != k || !std::ranges::all_of(*list, is_valid<double>)) {
+      throw InvalidOption(
+          fmt::format("each of the prior's lists needs {} finite entries, none negative", k));
+    }
+  }
 }
 
 }  // namespace
@@ -51,6 +54,7 @@ void check_start(const Start<T>& start, Index rows, Index cols, Index k, const O
   if (has_w && options.restarts > 1) {
     throw InvalidOption("restarts need random starts, but the starting factors are given");
   }
+  if (!options.prior.empty()) check_prior(options, k, solves_rows_only(start, k, options));
   if (has_w) check_shape("the starting W", start.W.rows, start.W.cols, rows, k);
   if (has_h) {
     const bool only_fixed = !has_w && start.H.rows == options.fixed_components;
@@ -59,8 +63,9 @@ void check_start(const Start<T>& start, Index rows, Index cols, Index k, const O
 }
 
 template <class T>
-Starter<T>::Starter(Problem<T>& problem, int k, const Options& options, const Start<T>& given)
-    : problem_(problem), k_(k), options_(options), level_(std::sqrt(problem.mean() / k)) {
+Starter<T>::Starter(Problem<T>& problem, int k, const Options& options, const Start<T>& given,
+                    Ticker& ticker)
+    : problem_(problem), k_(k), options_(options) {
   ValueSummary w;
   ValueSummary h;
   problem.processes().require_same(
@@ -77,6 +82,10 @@ Starter<T>::Starter(Problem<T>& problem, int k, const Options& options, const St
   }
   init_ = choose_init();
   if (!options.trace) choose_scales(w, h);
+  const bool has_room = k > 1 && k <= std::min(problem.total_rows(), problem.V().cols);
+  if (options.init == Init::automatic && extrapolates(options) && has_room && !is_given(given.H)) {
+    warmed_ = warm_up(problem, k, options, scales_, ticker);
+  }
 }
 
 template <class T>
@@ -92,7 +101,7 @@ Init Starter<T>::choose_init() const {
         fmt::format("a start from the SVD needs k to be at most {}, V's shorter side", shorter));
   }
   if (options_.init != Init::automatic) return options_.init;
-  if (!complete || !has_room || options_.restarts > 1 || given_h_.view.data != nullptr) {
+  if (!complete || !has_room || given_h_.view.data != nullptr) {
     return Init::random;
   }
   // Multiplicative updates cannot leave NNDSVD's zeros.
@@ -117,47 +126,27 @@ void Starter<T>::choose_scales(const ValueSummary& w, const ValueSummary& h) {
   } else if (h.max > 0) {
     const DenseView<const T> H = given_h_.view;
     const double mean = std::min(h.max, h.sum / static_cast<double>(H.rows * H.cols));
-    h_bits = std::log2(level_ > 0 ? level_ : 1) - std::log2(mean);
+    h_bits = std::log2(problem_.mean() > 0 ? even_entry(problem_, k_) : 1) - std::log2(mean);
   }
   scales_.h = power_of_two(h_bits);
   scales_.w = problem_.scale() / scales_.h;
 }
 
+// No step can move a component that is zero in both factors.
 template <class T>
-std::vector<ColumnFill> Starter<T>::random_fills(Side side, std::uint64_t seed, double mean) const {
-  std::vector<ColumnFill> fills(k_);
-  for (int j = 0; j < k_; ++j) {
-    const std::uint64_t column = 2 * static_cast<std::uint64_t>(j) + (side == Side::w ? 0 : 1);
-    fills[j] = {.spread = 2 * mean,
-                .key = key_from_row(mix_bits(mix_bits(seed) + column),
-                                    side == Side::w ? problem_.first_row() : 0)};
-  }
-  return fills;
-}
-
-// Boutsidis and Gallopoulos (2008): each singular pair gives the heavier of its positive and its
-// negative parts. A pair that is only rounding gives a small random component.
-template <class T>
-void Starter<T>::fill_from_svd(FitBatch<T>& batch, int fit, Ticker& ticker) {
-  Backend<T>& backend = problem_.backend();
-  const Svd<T> svd = rough_svd(problem_, k_, options_.seed, ticker);
-  const std::vector<double> left = positive_shares(problem_, Side::w, svd.left);
-  const std::vector<double> right = positive_shares(problem_, Side::h, svd.right);
+void Starter<T>::revive_dead(FitBatch<T>& batch) {
+  const DenseMatrix<double> w = gram_of(problem_, Side::w, batch.tall(Side::w).in());
+  const DenseMatrix<double> h = gram_of(problem_, Side::h, batch.tall(Side::h).in());
   for (const Side side : {Side::w, Side::h}) {
-    std::vector<ColumnFill> fills = random_fills(side, options_.seed, level_ / 100);
-    for (int j = 0; j < k_; ++j) {
-      const bool positive = left[j] * right[j] >= (1 - left[j]) * (1 - right[j]);
-      const double left_share = positive ? left[j] : 1 - left[j];
-      const double right_share = positive ? right[j] : 1 - right[j];
-      const double weight = svd.values[j] * std::sqrt(left_share * right_share);
-      if (!(weight > 0)) continue;
-      const double own_share = side == Side::w ? left_share : right_share;
-      fills[j].scale = (positive ? 1 : -1) * std::sqrt(weight / own_share);
-      if (init_ != Init::nndsvdar) fills[j].spread = 0;
-      if (init_ == Init::nndsvda) fills[j].offset = level_ / 2;
+    const std::vector<ColumnFill> fills =
+        random_fills(problem_, side, k_, options_.seed, even_entry(problem_, k_) / 100);
+    for (auto j = static_cast<int>(options_.fixed_components); j < k_; ++j) {
+      if (w(j, j) > 0 || h(j, j) > 0) continue;
+      DenseView<T> column = batch.factor(side);
+      column.data += j;
+      column.cols = 1;
+      problem_.backend().fill(column, {}, &fills[j]);
     }
-    const TallBuffer<T>& vectors = side == Side::w ? svd.left : svd.right;
-    backend.fill(batch.factor(side, fit), vectors.columns(0, k_), fills.data());
   }
 }
 
@@ -165,29 +154,41 @@ template <class T>
 void Starter<T>::fill(FitBatch<T>& batch, int fit, Index restart, Ticker& ticker) {
   Backend<T>& backend = problem_.backend();
   const auto phase = backend.mark("cunmf start");
-  if (is_from_svd(init_)) {
-    fill_from_svd(batch, fit, ticker);
+  if (warmed_[0].data() != nullptr) {
+    for (const Side side : {Side::w, Side::h}) {
+      backend.copy_matrix(batch.factor(side, fit), warmed_[static_cast<int>(side)].columns(0, k_),
+                          1);
+    }
+    warmed_ = {};
     return;
+  }
+  if (is_from_svd(init_) && restart == 0) {
+    const int width = svd_width(problem_.total_rows(), problem_.V().cols, k_);
+    return fill_from_svd(batch, fit, rough_svd(problem_, k_, width, options_.seed, ticker), init_,
+                         options_.seed);
   }
   const std::uint64_t seed = options_.seed + (static_cast<std::uint64_t>(restart) << 32U);
   for (const Side side : {Side::w, Side::h}) {
     const DenseView<const T> given = side == Side::w ? given_w_.view : given_h_.view.transposed();
     DenseView<T> factor = batch.factor(side, fit);
     if (given.data == nullptr || given.cols < k_) {
-      backend.fill(factor, {}, random_fills(side, seed, level_).data());
+      backend.fill(factor, {},
+                   random_fills(problem_, side, k_, seed, even_entry(problem_, k_)).data());
     }
     if (given.data != nullptr) {
       factor.cols = given.cols;
       backend.copy_matrix(factor, given, scales_.of(side));
     }
   }
+  if (is_given(given_w_.view) && extrapolates(options_)) revive_dead(batch);
 }
 
 // The SVD's basis, its spare and its image, then its vectors, then their positive parts. A staged
 // start or result is smaller.
 template <class T>
 std::size_t Starter<T>::workspace_bytes(const Padding& padding, Index rows, Index cols, int k) {
-  const Index width = padded_width(padding, std::max(k, svd_width(rows, cols, k)));
+  const Index width =
+      padded_width(padding, std::max({k, warm_up_rank(rows, cols, k), svd_width(rows, cols, k)}));
   return 2 * (padded_rows(padding, rows) + padded_rows(padding, cols)) * width * sizeof(T);
 }
 

@@ -2,8 +2,8 @@
 
 #include "core/ticker.hpp"
 #include "solver/fit_batch.hpp"
-#include "solver/problem.hpp"
 #include "solver/transfer.hpp"
+#include "solver/warm_up.hpp"
 
 namespace cunmf {
 
@@ -17,15 +17,18 @@ bool solves_rows_only(const Start<T>& start, Index k, const Options& options) {
   return options.fixed_components == k && !is_given(start.W);
 }
 
-// Makes starting factors: given, random, or from the SVD. All are in proportion to V.
+// Makes starting factors: given, random, from the SVD, or warmed up. All are in proportion to V.
 template <class T>
 class Starter {
  public:
-  Starter(Problem<T>& problem, int k, const Options& options, const Start<T>& given);
+  // No fit of the problem is in hand, since a warm-up makes its own.
+  Starter(Problem<T>& problem, int k, const Options& options, const Start<T>& given,
+          Ticker& ticker);
 
   [[nodiscard]] FactorScales scales() const { return scales_; }
 
-  // Restart r is the random start of seed + r · 2^32, so that neighbouring seeds share none.
+  // Restart 0 starts as a single fit would. Restart r is the random start of seed + r · 2^32, so
+  // that neighbouring seeds share none.
   void fill(FitBatch<T>& batch, int fit, Index restart, Ticker& ticker);
 
   // The most back-end memory that a start holds beside the factors.
@@ -34,18 +37,16 @@ class Starter {
  private:
   [[nodiscard]] Init choose_init() const;
   void choose_scales(const ValueSummary& w, const ValueSummary& h);
-  [[nodiscard]] std::vector<ColumnFill> random_fills(Side side, std::uint64_t seed,
-                                                     double mean) const;
-  void fill_from_svd(FitBatch<T>& batch, int fit, Ticker& ticker);
+  void revive_dead(FitBatch<T>& batch);
 
   Problem<T>& problem_;
   int k_;
   const Options& options_;
-  double level_;  // the entry of W and of H at which WH equals V's mean
   Staged<T> given_w_;
   Staged<T> given_h_;
   Init init_ = Init::random;
   FactorScales scales_;
+  FactorPair<T> warmed_;
 };
 
 }  // namespace cunmf

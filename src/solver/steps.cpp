@@ -15,7 +15,7 @@ T* from_row(T* tall, Index row, Index width) {
 }  // namespace
 
 template <class T>
-Steps<T>::Steps(Problem<T>& problem, const Workload& workload)
+Steps<T>::Steps(Problem<T>& problem, const Workload& workload, bool updates_by_newton)
     : problem_(problem), backend_(problem.backend()), work_(workload) {
   work_.in_blocks = work_.in_blocks || problem.blocks().size() > 1;
   work_.may_round = work_.may_round && !work_.in_blocks;
@@ -27,11 +27,13 @@ Steps<T>::Steps(Problem<T>& problem, const Workload& workload)
   const bool has_denominator =
       work_.accumulation == Accumulation::entries &&
       EntriesMethod(problem.V().is_sparse(), work_.loss, work_.missing).has_denominator;
-  for (int part = 0; work_.both_sides && part < (has_denominator ? 2 : 1); ++part) {
-    sums_[part] = TallBuffer<T>(backend_, parted_rows(problem), work_.shape.width);
-    if (problem.blocks().size() == 1) continue;
-    block_sums_[part] = TallBuffer<T>(backend_, parted_rows(problem), work_.shape.width);
-  }
+  if (!work_.both_sides) return;
+  arrays_ = has_denominator && !updates_by_newton ? 2 : 1;
+  array_length_ =
+      parted_rows(problem) * (updates_by_newton ? models_length(work_.shape) : work_.shape.width);
+  sums_ = Buffer<T>::zeros(backend_, arrays_ * array_length_);
+  if (problem.blocks().size() > 1)
+    block_sums_ = Buffer<T>::zeros(backend_, arrays_ * array_length_);
 }
 
 template <class T>
@@ -87,21 +89,24 @@ void Steps<T>::measure(const Step<T>& step) {
 }
 
 template <class T>
-void Steps<T>::update(const Step<T>& step, const Update<T>& update, Among among) {
+template <class Change>
+void Steps<T>::update(const Step<T>& step, const Change& update, Among among) {
   if (step.side == Side::h && work_.in_blocks) {
     return update_h_from_sums(step, update, group(among));
   }
-  on_each_block(step, of_w, group(among), [&](const Block<T>& block, const Step<T>& part) {
-    Update<T> own = update;
-    own.previous = from_row(update.previous, block.first_row, work_.shape.width);
-    block->update(part, own);
-  });
+  on_each_block(step, account_of<Change>(step.side), group(among),
+                [&](const Block<T>& block, const Step<T>& part) {
+                  Change own = update;
+                  own.previous = from_row(update.previous, block.first_row, work_.shape.width);
+                  block->update(part, own);
+                });
 }
 
 template <class T>
-void Steps<T>::solve_rows(const Step<T>& step, const RowSolve<T>& solve) {
+template <class Solve>
+void Steps<T>::solve_rows(const Step<T>& step, const Solve& solve) {
   on_each_block(step, of_w, problem_.processes(), [&](const Block<T>& block, const Step<T>& part) {
-    RowSolve<T> own = solve;
+    Solve own = solve;
     own.previous = from_row(solve.previous, block.first_row, work_.shape.width);
     own.row_states += block.first_row;
     block->solve_rows(part, own);
@@ -111,30 +116,36 @@ void Steps<T>::solve_rows(const Step<T>& step, const RowSolve<T>& solve) {
 // Every block accumulates for all of H. Each process then updates its own part of H, and the parts
 // are shared.
 template <class T>
-void Steps<T>::update_h_from_sums(const Step<T>& step, const Update<T>& update,
+template <class Change>
+void Steps<T>::update_h_from_sums(const Step<T>& step, const Change& update,
                                   ProcessGroup& processes) {
   const auto& blocks = problem_.blocks();
-  const Index part_rows = parted_rows(problem_) / processes.size();
-  const Index count = parted_rows(problem_) * work_.shape.width;
-  for (std::size_t block = 0; block < blocks.size(); ++block) {
-    const SumBuffers& to = block == 0 ? sums_ : block_sums_;
-    blocks[block]->accumulate(part_of(step, of_h, block), update, {to[0].data(), to[1].data()});
-    for (int part = 0; block > 0 && part < 2 && to[part].data() != nullptr; ++part) {
-      backend_.add(sums_[part].data(), to[part].data(), count);
+  const Account account = account_of<Change>(Side::h);
+  const auto sums_in = [&](const Buffer<T>& buffer) {
+    if constexpr (std::is_same_v<Change, NewtonUpdate<T>>) {
+      return buffer.data();
+    } else {
+      return Sums<T>{buffer.data(), arrays_ > 1 ? buffer.data() + array_length_ : nullptr};
     }
+  };
+  for (std::size_t block = 0; block < blocks.size(); ++block) {
+    blocks[block]->accumulate(part_of(step, account, block), update,
+                              sums_in(block == 0 ? sums_ : block_sums_));
+    if (block > 0) backend_.add(sums_.data(), block_sums_.data(), arrays_ * array_length_);
   }
-  for (const TallBuffer<T>& sums : sums_) {
-    if (sums.data() == nullptr) continue;
-    processes.exchange(Exchange::sum_own_part, backend_, sums.data(), count);
+  for (int array = 0; array < arrays_; ++array) {
+    processes.exchange(Exchange::sum_own_part, backend_, sums_.data() + array * array_length_,
+                       array_length_);
   }
 
+  const Index rows = parted_rows(problem_);
+  const Index part_rows = rows / processes.size();
   const Index first = processes.index() * part_rows;
   const RowRange own{first, std::clamp<Index>(problem_.V().cols - first, 0, part_rows)};
-  on_each_block(step, of_h, processes, [&](const Block<T>& block, const Step<T>& part) {
-    block->apply(part, update, {sums_[0].data(), sums_[1].data()},
-                 block.first_row == 0 ? own : RowRange{});
+  on_each_block(step, account, processes, [&](const Block<T>& block, const Step<T>& part) {
+    block->apply(part, update, sums_in(sums_), block.first_row == 0 ? own : RowRange{});
   });
-  processes.exchange(Exchange::share_parts, backend_, step.factor, count);
+  processes.exchange(Exchange::share_parts, backend_, step.factor, rows * work_.shape.width);
 }
 
 template <class T>
@@ -151,7 +162,13 @@ bool Steps<T>::rounds_early() const {
   return problem_.blocks().front()->rounds_early();
 }
 
-template class Steps<float>;
-template class Steps<double>;
+#define CUNMF_INSTANTIATE(T)                                                     \
+  template class Steps<T>;                                                       \
+  template void Steps<T>::update(const Step<T>&, const Update<T>&, Among);       \
+  template void Steps<T>::update(const Step<T>&, const NewtonUpdate<T>&, Among); \
+  template void Steps<T>::solve_rows(const Step<T>&, const RowSolve<T>&);        \
+  template void Steps<T>::solve_rows(const Step<T>&, const NewtonSolve<T>&)
+CUNMF_INSTANTIATE(float);
+CUNMF_INSTANTIATE(double);
 
 }  // namespace cunmf

@@ -15,15 +15,18 @@ enum class Among { all_processes, this_process };
 template <class T>
 class Steps {
  public:
-  Steps(Problem<T>& problem, const Workload& workload);
+  Steps(Problem<T>& problem, const Workload& workload, bool updates_by_newton);
 
   // Hᵀ needs room for this many rows, so that each process has an equal part.
   static Index parted_rows(const Problem<T>& problem);
 
   void sum_moments(const Step<T>& step, Among among = Among::all_processes);
   void measure(const Step<T>& step);
-  void update(const Step<T>& step, const Update<T>& update, Among among = Among::all_processes);
-  void solve_rows(const Step<T>& step, const RowSolve<T>& solve);
+  // `Change` is an Update or a NewtonUpdate, and `Solve` a RowSolve or a NewtonSolve.
+  template <class Change>
+  void update(const Step<T>& step, const Change& update, Among among = Among::all_processes);
+  template <class Solve>
+  void solve_rows(const Step<T>& step, const Solve& solve);
 
   // As RowBlock::make_loop.
   Loop make_loop(std::function<void()> body);
@@ -32,9 +35,13 @@ class Steps {
  private:
   // Each block's share of the totals is kept apart for each of these. A fit that has stopped leaves
   // its shares alone, so adding them up again changes nothing.
-  enum Account { of_w, of_h, of_measure, account_count };
-  using SumBuffers = std::array<TallBuffer<T>, 2>;
+  enum Account { of_w, of_h, newton_of_w, newton_of_h, of_measure, account_count };
 
+  template <class Change>
+  static Account account_of(Side side) {
+    if (std::is_same_v<Change, NewtonUpdate<T>>) return side == Side::w ? newton_of_w : newton_of_h;
+    return side == Side::w ? of_w : of_h;
+  }
   ProcessGroup& group(Among among) {
     return among == Among::all_processes ? problem_.processes() : alone_;
   }
@@ -43,15 +50,19 @@ class Steps {
   template <class Take>
   void on_each_block(const Step<T>& step, Account account, ProcessGroup& processes,
                      const Take& take);
-  void update_h_from_sums(const Step<T>& step, const Update<T>& update, ProcessGroup& processes);
+  template <class Change>
+  void update_h_from_sums(const Step<T>& step, const Change& update, ProcessGroup& processes);
 
   Problem<T>& problem_;
   Backend<T>& backend_;
   Workload work_;
   ProcessGroup alone_{Options{}};
   Buffer<double> shares_;
-  SumBuffers sums_;
-  SumBuffers block_sums_;
+  // What a pass gives for all of H: one array of models, or numerators and perhaps denominators.
+  Index array_length_ = 0;
+  int arrays_ = 0;
+  Buffer<T> sums_;
+  Buffer<T> block_sums_;
 };
 
 }  // namespace cunmf

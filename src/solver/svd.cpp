@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "solver/small_dense.hpp"
+#include "solver/tall_algebra.hpp"
 
 namespace cunmf {
 namespace {
@@ -12,23 +13,15 @@ namespace {
 constexpr int start_iterations = 4;
 constexpr int max_iterations = 100;
 
-template <class T>
-std::vector<double> gram_of(Problem<T>& problem, Side side, Tall<const T> F) {
-  std::vector<double> gram(Index{F.cols} * F.cols);
-  problem.backend().gram(F, gram.data());
-  if (side == Side::w) problem.processes().sum(gram);
-  return gram;
-}
-
 // An orthonormal basis on V's shorter side, and its image on the longer one. Only the basis is
 // ever orthonormalised, which is the cheap side.
 template <class T>
 class Subspace {
  public:
-  Subspace(Problem<T>& problem, int k, std::uint64_t seed)
+  Subspace(Problem<T>& problem, int width, std::uint64_t seed)
       : problem_(problem),
         backend_(problem.backend()),
-        size_(svd_width(problem.total_rows(), problem.V().cols, k)),
+        size_(width),
         short_side_(problem.total_rows() <= problem.V().cols ? Side::w : Side::h),
         long_side_(short_side_ == Side::w ? Side::h : Side::w),
         basis_(backend_, short_side_ == Side::w ? problem.V().rows : problem.V().cols, size_),
@@ -49,7 +42,8 @@ class Subspace {
   void iterate(bool to_measure) {
     multiply(short_side_, image_, basis_);
     for (int pass = 0; pass < (to_measure ? 2 : 1); ++pass) {
-      mix(basis_, orthonormalizer(gram_of(problem_, short_side_, basis_.in()), size_), spare_);
+      mix(basis_, orthonormalizer(gram_of(problem_, short_side_, basis_.in()).values, size_),
+          spare_);
       std::swap(basis_, spare_);
     }
     multiply(long_side_, basis_, image_);
@@ -57,7 +51,7 @@ class Subspace {
 
   // The squares of the singular values, and the turn that gives their vectors.
   Eigenpairs spectrum() {
-    return gram_eigenpairs(gram_of(problem_, long_side_, image_.in()), size_);
+    return gram_eigenpairs(gram_of(problem_, long_side_, image_.in()).values, size_);
   }
 
   Svd<T> vectors(int k) {
@@ -82,35 +76,14 @@ class Subspace {
 
  private:
   void multiply(Side side, const TallBuffer<T>& in, const TallBuffer<T>& out) {
-    const Tall<T> product = out.out();
-    TallBuffer<T> part;
-    for (const Block<T>& block : problem_.blocks()) {
-      if (side == Side::w) {
-        block->multiply(side, in.in(), product.slice(block.first_row, block.rows));
-      } else if (block.first_row == 0) {
-        block->multiply(side, in.in().slice(0, block.rows), product);
-      } else {
-        if (part.data() == nullptr) part = TallBuffer<T>(backend_, product.rows, product.cols);
-        block->multiply(side, in.in().slice(block.first_row, block.rows), part.out());
-        backend_.add(product.data, part.data(), product.rows * product.width);
-      }
-    }
-    if (side == Side::w) return;
-    problem_.processes().checkpoint();
-    problem_.processes().exchange(ProcessGroup::Exchange::sum, backend_, product.data,
-                                  product.rows * product.width);
+    cunmf::multiply(problem_, side, in.in(), out.out());
   }
 
   // Takes as many of the square mixer's columns as `out` has.
   void mix(const TallBuffer<T>& in, const std::vector<double>& mixer, const TallBuffer<T>& out) {
-    const Tall<T> target = out.out();
-    std::vector<T> padded(Index{size_} * target.width);
-    for (Index i = 0; i < size_; ++i) {
-      for (Index j = 0; j < target.cols; ++j) {
-        padded[i * target.width + j] = static_cast<T>(mixer[i * size_ + j]);
-      }
-    }
-    backend_.mix(in.in(), padded.data(), target);
+    DenseMatrix<double> square(size_, size_);
+    square.values = mixer;
+    cunmf::mix(backend_, in.in(), square, out.out());
   }
 
   Problem<T>& problem_;
@@ -131,9 +104,9 @@ int svd_width(Index rows, Index cols, int k) {
 }
 
 template <class T>
-Svd<T> rough_svd(Problem<T>& problem, int k, std::uint64_t seed, Ticker& ticker) {
+Svd<T> rough_svd(Problem<T>& problem, int k, int width, std::uint64_t seed, Ticker& ticker) {
   const auto phase = problem.backend().mark("cunmf svd");
-  Subspace<T> subspace(problem, k, seed);
+  Subspace<T> subspace(problem, width, seed);
   for (int done = 1; done < start_iterations && ticker.tick(); ++done) subspace.iterate(false);
   subspace.iterate(true);
   return subspace.vectors(k);
@@ -143,7 +116,7 @@ template <class T>
 std::vector<double> svd_errors(Problem<T>& problem, int k, Ticker& ticker) {
   const auto phase = problem.backend().mark("cunmf svd");
   const double total = problem.summary().squares;
-  Subspace<T> subspace(problem, k + 10, 0);
+  Subspace<T> subspace(problem, svd_width(problem.total_rows(), problem.V().cols, k + 10), 0);
   std::vector<double> explained;
   double last = 0;
   for (int done = 0; done < max_iterations; done += 2) {
@@ -163,18 +136,9 @@ std::vector<double> svd_errors(Problem<T>& problem, int k, Ticker& ticker) {
   return explained;
 }
 
-template <class T>
-std::vector<double> column_squares(Problem<T>& problem, Side side, Tall<const T> F) {
-  const std::vector<double> gram = gram_of(problem, side, F);
-  std::vector<double> squares(F.cols);
-  for (Index j = 0; j < F.cols; ++j) squares[j] = gram[j * F.cols + j];
-  return squares;
-}
-
-#define CUNMF_INSTANTIATE(T)                                           \
-  template Svd<T> rough_svd(Problem<T>&, int, std::uint64_t, Ticker&); \
-  template std::vector<double> svd_errors(Problem<T>&, int, Ticker&);  \
-  template std::vector<double> column_squares(Problem<T>&, Side, Tall<const T>)
+#define CUNMF_INSTANTIATE(T)                                                \
+  template Svd<T> rough_svd(Problem<T>&, int, int, std::uint64_t, Ticker&); \
+  template std::vector<double> svd_errors(Problem<T>&, int, Ticker&)
 CUNMF_INSTANTIATE(float);
 CUNMF_INSTANTIATE(double);
 

@@ -20,16 +20,12 @@ struct Svd {
 // How many directions are iterated for rank k.
 int svd_width(Index rows, Index cols, int k);
 
-// A few iterations: enough for a start.
+// A few iterations of `width` directions: enough for a start.
 template <class T>
-Svd<T> rough_svd(Problem<T>& problem, int k, std::uint64_t seed, Ticker& ticker);
+Svd<T> rough_svd(Problem<T>& problem, int k, int width, std::uint64_t seed, Ticker& ticker);
 
 // The relative errors of the SVD at ranks 1 to k, iterated until they settle.
 template <class T>
 std::vector<double> svd_errors(Problem<T>& problem, int k, Ticker& ticker);
-
-// The diagonal of FᵀF, where F has the rows of this side's factor.
-template <class T>
-std::vector<double> column_squares(Problem<T>& problem, Side side, Tall<const T> F);
 
 }  // namespace cunmf

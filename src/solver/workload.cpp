@@ -9,6 +9,18 @@
 
 namespace cunmf {
 
+bool iterates_by_newton(const Options& options, const Workload& workload) {
+  constexpr int most_rank_without_gaps = 64;  // beyond it, many cheap iterations are sooner
+  const bool suits_loss = workload.loss.has_pole() && workload.shape.k <= most_rank_without_gaps;
+  return extrapolates(options) && workload.by_newton &&
+         (suits_loss || workload.missing != Missing::error);
+}
+
+bool learns_prior(const Options& options, const Workload& workload) {
+  return iterates_by_newton(options, workload) && workload.missing != Missing::error &&
+         workload.both_sides && options.alpha_w == 0 && options.alpha_h == 0;
+}
+
 // Later iterations are not recorded, so that a huge limit costs no memory.
 Index history_length(const Options& options) {
   return std::min(options.max_iterations + 1, Index{1} << 20);
@@ -36,7 +48,8 @@ Workload workload_for(const Padding& padding, const Options& options, Missing mi
           .in_blocks = options.communicator != nullptr,
           .by_coordinates = by_coordinates,
           .may_round = by_coordinates && extrapolates(options) && options.tolerance > 0 &&
-                       fits == 1 && options.restarts == 1 && options.fixed_components == 0};
+                       fits == 1 && options.restarts == 1 && options.fixed_components == 0,
+          .by_newton = extrapolates(options) && k <= most_newton_rank && (fits == 1 || !product)};
 }
 
 template <class T>
@@ -44,21 +57,37 @@ std::size_t batch_bytes(const Padding& padding, const Workload& workload, Index 
                         const Options& options) {
   const FactorShape& shape = workload.shape;
   const Index factors = (padded_rows(padding, rows) + padded_rows(padding, cols)) * shape.width;
-  const Index per_fit = 3 * totals_length(shape) + history_length(options) + shape.k;
-  return (factors * (extrapolates(options) ? 2 : 1) + padded_rows(padding, rows) + 1) * sizeof(T) +
-         shape.fits * (per_fit * sizeof(double) + sizeof(FitState));
+  const Index watched = extrapolates(options) ? padded_rows(padding, rows) * shape.width : 0;
+  const Index per_fit = 5 * totals_length(shape) + history_length(options) + 7 * Index{shape.k} +
+                        1 + most_watch_parts;
+  return (factors * (extrapolates(options) ? 2 : 1) + watched + padded_rows(padding, rows) + 1) *
+             sizeof(T) +
+         shape.fits * (per_fit * sizeof(double) + sizeof(FitState)) +
+         triangle(shape.k) * sizeof(double);
 }
 
 template <class T>
 std::size_t single_fit_bytes(const Backend<T>& backend, const MatrixView<T>& V, int k,
                              const Options& options) {
   const Padding padding = backend.padding();
-  const Workload work = workload_for(padding, options, options.missing, k, 1);
-  const int widest = padded_width(padding, std::max(k, svd_width(V.rows, V.cols, k)));
+  const int warm_rank = extrapolates(options) ? std::max(k, warm_up_rank(V.rows, V.cols, k)) : k;
+  const int widest = padded_width(padding, std::max(warm_rank, svd_width(V.rows, V.cols, k)));
+  const auto bytes_for = [&](const Workload& work) {
+    return batch_bytes<T>(padding, work, V.rows, V.cols, options) +
+           backend.workspace_bytes(V, work, widest);
+  };
+  std::size_t most = bytes_for(workload_for(padding, options, options.missing, k, 1));
+  if (extrapolates(options)) {
+    // A warm-up may be by KL, whatever the loss.
+    for (const double beta : {options.beta, kullback_leibler}) {
+      Options warming = options;
+      warming.beta = beta;
+      most =
+          std::max(most, bytes_for(workload_for(padding, warming, options.missing, warm_rank, 1)));
+    }
+  }
   return Problem<T>::workspace_bytes(V, backend.memory()) +
-         batch_bytes<T>(padding, work, V.rows, V.cols, options) +
-         Starter<T>::workspace_bytes(padding, V.rows, V.cols, k) +
-         backend.workspace_bytes(V, work, widest);
+         Starter<T>::workspace_bytes(padding, V.rows, V.cols, k) + most;
 }
 
 #define CUNMF_INSTANTIATE(T)                                                          \

@@ -9,6 +9,11 @@ inline bool extrapolates(const Options& options) {
   return options.solver == Solver::automatic;
 }
 
+// Whether the iterations, and not only the last solve for W, are Newton's.
+bool iterates_by_newton(const Options& options, const Workload& workload);
+// Whether missing entries get a prior of the fit's own finding.
+bool learns_prior(const Options& options, const Workload& workload);
+
 // How many losses a fit records.
 Index history_length(const Options& options);
 

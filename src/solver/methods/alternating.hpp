@@ -15,12 +15,12 @@ class Alternating final : public Method<T> {
     backend_.control(batch_.control());  // the loss and the stop rule
   }
 
-  [[nodiscard]] Update<T> update(Side side) const override {
-    return batch_.update(side, this->rule());
-  }
+  [[nodiscard]] Change<T> change(Side side) const override { return update(side); }
 
  private:
   using Method<T>::batch_, Method<T>::steps_, Method<T>::backend_;
+
+  [[nodiscard]] Update<T> update(Side side) const { return batch_.update(side, this->rule()); }
 };
 
 }  // namespace cunmf

@@ -6,20 +6,36 @@
 namespace cunmf {
 
 template <class T>
+void end_extrapolated_iteration(FitBatch<T>& batch) {
+  Backend<T>& backend = batch.problem().backend();
+  const Control& control = batch.control();
+  if (control.stop.tolerance > 0) {
+    const RowWatch<T> watch = batch.watch();
+    backend.compare_rows(watch);
+    batch.problem().processes().exchange(ProcessGroup::Exchange::sum, backend, watch.moved,
+                                         batch.fits());
+  }
+  backend.control(control);  // the loss, the stop rule and how far to go on next time
+  if (control.balance != nullptr)
+    backend.rebalance(control, batch.tall(Side::w), batch.tall(Side::h));
+}
+
+template <class T>
 class Extrapolated final : public Method<T> {
  public:
   using Method<T>::Method;
 
   void iteration() override {
     for (const Side side : batch_.order()) steps_.update(batch_.step(side), update(side));
-    const Control& control = batch_.control();
-    backend_.control(control);  // the loss, the stop rule and how far to go on next time
-    if (control.balance != nullptr) {
-      backend_.rebalance(control, batch_.tall(Side::w), batch_.tall(Side::h));
-    }
+    end_extrapolated_iteration(batch_);
   }
 
-  [[nodiscard]] Update<T> update(Side side) const override {
+  [[nodiscard]] Change<T> change(Side side) const override { return update(side); }
+
+ private:
+  using Method<T>::batch_, Method<T>::steps_;
+
+  [[nodiscard]] Update<T> update(Side side) const {
     Update<T> made = batch_.update(side, this->rule());
     made.sweeps = sweeps(side);
     made.previous = batch_.previous(side);
@@ -29,9 +45,6 @@ class Extrapolated final : public Method<T> {
         .of_fixed = side == batch_.order().front() ? &state->is_rounded : &state->rounds};
     return made;
   }
-
- private:
-  using Method<T>::batch_, Method<T>::steps_, Method<T>::backend_;
 
   // Sweeping again over the same V·G pays where that product costs more than a sweep.
   [[nodiscard]] int sweeps(Side side) const {

@@ -1,9 +1,14 @@
 #pragma once
 
+#include <variant>
+
 #include "solver/fit_batch.hpp"
 #include "solver/steps.hpp"
 
 namespace cunmf {
+
+template <class T>
+using Change = std::variant<Update<T>, NewtonUpdate<T>>;
 
 // A way to improve a batch of fits.
 template <class T>
@@ -16,7 +21,7 @@ class Method {
   // Only enqueues, with the same arguments every time.
   virtual void iteration() = 0;
   // What an iteration does to this side, for a GPU's checks to repeat.
-  [[nodiscard]] virtual Update<T> update(Side side) const = 0;
+  [[nodiscard]] virtual Change<T> change(Side side) const = 0;
 
  protected:
   [[nodiscard]] Rule rule() const {

@@ -6,29 +6,49 @@
 #include "solver/workload.hpp"
 
 namespace cunmf {
+namespace {
+
+// Few enough that a cancellation is seen soon.
+constexpr Index sweeps_per_pass = 100;
+// Enough for components that are not alike. Rows that need more are left to Newton's method.
+constexpr int sweeps_before_newton = 32;
+constexpr Index most_newton_passes = 100;
+
+}  // namespace
 
 template <class T>
 RowSolver<T>::RowSolver(FitBatch<T>& batch, Steps<T>& steps)
     : batch_(batch),
       steps_(steps),
       backend_(batch.problem().backend()),
-      row_states_(backend_, padded_rows(backend_.padding(), batch.problem().V().rows)) {
+      row_states_(backend_, padded_rows(backend_.padding(), batch.problem().V().rows)),
+      triangle_(backend_,
+                batch.by_product() && batch.workload().by_newton ? triangle(batch.k()) : 0) {
   const double mean = batch.problem().mean();
   const T entry = mean > 0 ? static_cast<T>(std::sqrt(mean / batch.k())) : 1;
   first_entry_ = Buffer<T>::copy_of(backend_, &entry, 1);
 }
 
 template <class T>
-Index RowSolver<T>::begin(Index limit, Index sweeps_per_pass) {
+Index RowSolver<T>::begin() {
   batch_.problem().processes().checkpoint();
-  sweeps_ =
-      batch_.by_product() && !counts_sweeps()
-          ? static_cast<int>(std::clamp<Index>(std::min(limit, sweeps_per_pass), 1, INT32_MAX))
-          : 1;
-  most_passes_ = std::max<Index>(1, divide_up(limit, sweeps_));
+  const Index limit = std::max<Index>(1, batch_.options().max_iterations);
+  if (batch_.workload().by_newton) {
+    sweeps_ = sweeps_before_newton;
+    most_passes_ = std::min(limit, most_newton_passes);
+  } else if (extrapolates(batch_.options())) {
+    sweeps_ = batch_.by_product() ? sweeps_per_pass : 1;
+    most_passes_ = limit;
+  } else {  // an iteration is a sweep
+    sweeps_ = batch_.by_product() && !counts_sweeps()
+                  ? static_cast<int>(std::min(limit, sweeps_per_pass))
+                  : 1;
+    most_passes_ = divide_up(limit, sweeps_);
+  }
+  passes_ = 0;
   row_states_.clear();
   batch_.clear(Side::w);
-  run_control(ControlAction::begin);
+  run_control(ControlAction::begin_rows, batch_.step(Side::w));
   if (batch_.workload().by_coordinates) return most_passes_;
 
   const DenseView<T> W = batch_.factor(Side::w);
@@ -37,7 +57,7 @@ Index RowSolver<T>::begin(Index limit, Index sweeps_per_pass) {
     // One plain KL step forgets that entry, which came from the other rows too.
     Step<T> step = batch_.step(Side::w);
     step.loss = kullback_leibler;
-    steps_.update(step, {.states = batch_.control().states});
+    steps_.update(step, Update<T>{.states = batch_.control().states});
   }
   return most_passes_;
 }
@@ -45,6 +65,14 @@ Index RowSolver<T>::begin(Index limit, Index sweeps_per_pass) {
 template <class T>
 void RowSolver<T>::iterate(Index passes) {
   const auto phase = backend_.mark("cunmf transform");
+  for (const Index end = std::min(passes_ + passes, most_passes_); passes_ < end; ++passes_) {
+    const bool sweeps = !batch_.workload().by_newton || (sweeps_first() && passes_ == 0);
+    sweeps ? sweep() : take_newton_step();
+  }
+}
+
+template <class T>
+void RowSolver<T>::sweep() {
   const Update<T> plain = batch_.update(
       Side::w, batch_.workload().by_coordinates ? Rule::coordinate : Rule::multiplicative);
   RowSolve<T> solve{.rule = plain.rule,
@@ -53,11 +81,30 @@ void RowSolver<T>::iterate(Index passes) {
                     .previous = batch_.by_product() ? nullptr : batch_.previous(Side::w),
                     .states = plain.states,
                     .row_states = row_states_.data()};
-  solve.constants.row_tolerance = static_cast<T>(row_tolerance());
-  for (Index done = 0; done < passes; ++done) {
-    steps_.solve_rows(batch_.step(Side::w), solve);
-    run_control(ControlAction::advance_rows);
+  if (!extrapolates(batch_.options())) {
+    solve.sweeps = static_cast<int>(
+        std::clamp<Index>(batch_.options().max_iterations - passes_ * sweeps_, 1, sweeps_));
   }
+  solve.constants.row_tolerance = static_cast<T>(row_tolerance());
+  steps_.solve_rows(batch_.step(Side::w), solve);
+  run_control(ControlAction::advance_rows, batch_.step(Side::w));
+}
+
+// The error that is left is far less than the last step, which is what the tolerance bounds.
+template <class T>
+void RowSolver<T>::take_newton_step() {
+  NewtonRule<T> rule = batch_.newton_rule(Side::w);
+  rule.least_share = batch_.workload().loss.is_quadratic() ? 0 : T{0.01};
+  rule.sweeps = sweeps_first() ? 0 : 4;
+  const Step<T> step = batch_.newton_step(Side::w);
+  steps_.solve_rows(
+      step,
+      NewtonSolve<T>{.rule = rule,
+                     .tolerance = static_cast<T>(std::min(10 * batch_.options().tolerance, 1e-2)),
+                     .previous = batch_.previous(Side::w),
+                     .states = batch_.control().states,
+                     .row_states = row_states_.data()});
+  run_control(ControlAction::advance_rows, step);
 }
 
 // A sweep's gain is far less than what is left where components are alike, so a row's tolerance is
@@ -69,6 +116,11 @@ double RowSolver<T>::row_tolerance() const {
   return std::max(batch_.options().tolerance * (batch_.by_product() ? 1e-7 : 1e-3), rounding);
 }
 
+template <class T>
+bool RowSolver<T>::sweeps_first() const {
+  return batch_.by_product() && batch_.options().prior.empty();
+}
+
 // With no tolerance the textbook solvers take exactly as many sweeps as they are asked for.
 template <class T>
 bool RowSolver<T>::counts_sweeps() const {
@@ -76,10 +128,12 @@ bool RowSolver<T>::counts_sweeps() const {
 }
 
 template <class T>
-void RowSolver<T>::run_control(ControlAction action) {
+void RowSolver<T>::run_control(ControlAction action, const Step<T>& step) {
   Control control = batch_.control();
   control.action = action;
-  control.max_iterations = most_passes_;
+  control.w.step_totals = step.totals;
+  control.stop.max_iterations = most_passes_;
+  control.scratch = triangle_.data();
   backend_.control(control);
 }
 

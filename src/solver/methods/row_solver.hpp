@@ -12,9 +12,8 @@ class RowSolver {
  public:
   RowSolver(FitBatch<T>& batch, Steps<T>& steps);
 
-  // `limit` caps a row's sweeps, and a pass over V makes at most `sweeps_per_pass` of them.
-  // Returns the most passes that it can take.
-  Index begin(Index limit, Index sweeps_per_pass);
+  // Returns the most passes over V that it can take.
+  Index begin();
   void iterate(Index passes);
 
   // As in RuleConstants.
@@ -22,14 +21,19 @@ class RowSolver {
 
  private:
   [[nodiscard]] bool counts_sweeps() const;
-  void run_control(ControlAction action);
+  [[nodiscard]] bool sweeps_first() const;
+  void sweep();
+  void take_newton_step();
+  void run_control(ControlAction action, const Step<T>& step);
 
   FitBatch<T>& batch_;
   Steps<T>& steps_;
   Backend<T>& backend_;
   Buffer<T> row_states_;
   Buffer<T> first_entry_;
+  Buffer<double> triangle_;
   Index most_passes_ = 0;
+  Index passes_ = 0;
   int sweeps_ = 1;
 };
 

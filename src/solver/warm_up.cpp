@@ -1,0 +1,201 @@
+#include "solver/warm_up.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "solver/fitter.hpp"
+#include "solver/merge.hpp"
+#include "solver/nndsvd.hpp"
+#include "solver/tall_algebra.hpp"
+#include "solver/workload.hpp"
+
+namespace cunmf {
+namespace {
+
+constexpr Index short_iterations = 12;
+// With nothing missing, Newton's steps are too greedy this early, and end in worse minima.
+constexpr Index multiplicative_iterations = 30;
+constexpr int most_revivals = 8;
+constexpr Index most_evening_iterations = 300;
+
+template <class T>
+class WarmUp {
+ public:
+  WarmUp(Problem<T>& problem, int k, const Options& options, FactorScales scales, Ticker& ticker)
+      : problem_(problem),
+        backend_(problem.backend()),
+        k_(k),
+        rank_(warm_up_rank(problem.total_rows(), problem.V().cols, k)),
+        options_(options),
+        scales_(scales),
+        ticker_(ticker) {
+    options_.restarts = 1;
+  }
+
+  FactorPair<T> run() {
+    if (problem_.missing() != Missing::error) return fit_and_merge({});
+    Svd<T> svd = rough_svd(problem_, rank_,
+                           std::max(rank_, svd_width(problem_.total_rows(), problem_.V().cols, k_)),
+                           options_.seed, ticker_);
+    if (options_.beta != frobenius || !is_lopsided(svd)) return fit_and_merge(std::move(svd));
+
+    // Under Frobenius the other rows cannot pull H away from where the huge ones first put it. KL
+    // weighs them far more evenly.
+    options_.beta = kullback_leibler;
+    options_.alpha_w = options_.alpha_h = 0;
+    FactorPair<T> factors = fit_and_merge(std::move(svd));
+    if (factors[0].data() == nullptr) return {};
+    options_.max_iterations = most_evening_iterations;
+    Fitter<T> fitter(problem_, options_, k_, 1, scales_);
+    for (const Side side : {Side::w, Side::h}) {
+      backend_.copy_matrix(fitter.batch.factor(side),
+                           factors[static_cast<int>(side)].columns(0, k_), 1);
+    }
+    if (iterate(fitter).status == FitStatus::not_finite) return {};
+    for (const Side side : {Side::w, Side::h}) {
+      backend_.copy_matrix(factors[static_cast<int>(side)].columns(0, k_),
+                           fitter.batch.factor(side), 1);
+    }
+    return factors;
+  }
+
+ private:
+  // Whether a few rows or columns outweigh all that the k-th component stands for.
+  bool is_lopsided(const Svd<T>& svd) {
+    const double least = svd.values[k_ - 1];
+    if (!(least < 1e-2 * svd.values[0])) return false;
+    const Buffer<ValueSummary> found(backend_, 1);
+    for (const Side side : {Side::w, Side::h}) {
+      const TallBuffer<T>& vectors = side == Side::w ? svd.left : svd.right;
+      const auto length =
+          static_cast<double>(side == Side::w ? problem_.total_rows() : problem_.V().cols);
+      const TallBuffer<T> part(backend_, vectors.in().rows, 1);
+      for (const double sign : {1, -1}) {
+        const ColumnFill keep{.scale = sign};
+        backend_.fill(part.columns(0, 1), vectors.columns(0, 1), &keep);
+        backend_.summarize(part.columns(0, 1), false, found.data());
+        const double largest =
+            problem_.processes().merge(download(backend_, found.data(), 1).front()).max;
+        if (largest * largest > std::max(0.1, 10 / length)) return true;
+      }
+    }
+    return false;
+  }
+
+  FitState iterate(Fitter<T>& fitter) {
+    constexpr Index between_looks = 6;
+    fitter.begin();
+    FitState state;
+    const Index pace = backend_.memory() == Memory::host ? 1 : between_looks;
+    for (Index done = 0;
+         done < options_.max_iterations && state.status == FitStatus::running && ticker_.tick();
+         done += pace) {
+      fitter.iterate(pace);
+      state = fitter.batch.poll().front();
+    }
+    return state;
+  }
+
+  FactorPair<T> fit_and_merge(Svd<T> svd) {
+    Workload work = workload_for(backend_.padding(), options_, problem_.missing(), rank_, 1);
+    const bool is_complete = work.missing == Missing::error;
+    work.by_newton = work.by_newton && !is_complete;
+    options_.max_iterations =
+        work.by_coordinates || work.by_newton ? short_iterations : multiplicative_iterations;
+    Fitter<T> fitter(problem_, options_, work, scales_);
+    if (is_complete) {
+      fill_from_svd(fitter.batch, 0, svd, work.by_coordinates ? Init::nndsvd : Init::nndsvdar,
+                    options_.seed);
+      svd = {};
+    } else {
+      for (const Side side : {Side::w, Side::h}) {
+        backend_.fill(
+            fitter.batch.factor(side), {},
+            random_fills(problem_, side, rank_, options_.seed, even_entry(problem_, rank_)).data());
+      }
+    }
+
+    int most_distinct = 0;
+    for (int revival = 0;; ++revival) {
+      const FitState state = iterate(fitter);
+      if (state.status == FitStatus::not_finite) return {};
+      Merger merger({weighted_gram(fitter.batch, Side::w), weighted_gram(fitter.batch, Side::h)});
+      while (merger.count() > k_) merger.merge_next();
+
+      // Even on noise a new component would gain about this much, so one that is worth less is dead
+      // or a copy. It starts again, and may find what the others have left.
+      const double spare =
+          state.loss / static_cast<double>(std::min(problem_.total_rows(), problem_.V().cols));
+      Merger distinct = merger;
+      while (distinct.count() > 1 && distinct.next_cost() <= spare) distinct.merge_next();
+      const bool is_exact = state.loss <= 1e-6 * work.loss.size_of(problem_.summary());
+      if (distinct.count() == k_ || distinct.count() <= most_distinct || is_exact ||
+          revival == most_revivals || ticker_.cancelled()) {
+        return {merged(fitter.batch, merger, Side::w, k_),
+                merged(fitter.batch, merger, Side::h, k_)};
+      }
+      most_distinct = distinct.count();
+      revive(fitter.batch, distinct, revival);
+    }
+  }
+
+  // Near its minimum a loss is about a sum of squares with weights of y^(beta - 2), and y about
+  // its row's sum times its column's over the total.
+  DenseMatrix<double> weighted_gram(FitBatch<T>& batch, Side side) {
+    const Tall<const T> F = batch.tall(side).in();
+    if (batch.workload().loss.is_quadratic()) return gram_of(problem_, side, F);
+    const std::vector<double> totals = batch.totals(opposite(side));
+    std::vector<T> sizes(rank_);
+    const double total = problem_.summary().sum;
+    for (int j = 0; j < rank_ && total > 0; ++j)
+      sizes[j] = static_cast<T>(totals[sums_offset() + j] / std::sqrt(total));
+    const TallBuffer<T> weighted(backend_, F.rows, rank_);
+    backend_.weigh_rows(F, sizes.data(), (options_.beta - 2) / 2, weighted.out());
+    return gram_of(problem_, side, weighted.in());
+  }
+
+  TallBuffer<T> merged(FitBatch<T>& batch, const Merger& merger, Side side, int cols) {
+    TallBuffer<T> made(backend_, batch.tall(side).rows, cols);
+    mix(backend_, batch.tall(side).in(), merger.mixer(side), made.out());
+    return made;
+  }
+
+  void revive(FitBatch<T>& batch, const Merger& distinct, int revival) {
+    for (const Side side : {Side::w, Side::h}) {
+      std::vector<ColumnFill> fills =
+          random_fills(problem_, side, rank_, mix_bits(options_.seed) + revival,
+                       even_entry(problem_, rank_) / 10);
+      std::fill_n(fills.begin(), distinct.count(), ColumnFill{.scale = 1});
+      const TallBuffer<T> kept = merged(batch, distinct, side, rank_);
+      backend_.fill(batch.factor(side), kept.columns(0, rank_), fills.data());
+    }
+  }
+
+  Problem<T>& problem_;
+  Backend<T>& backend_;
+  int k_;
+  int rank_;
+  Options options_;
+  FactorScales scales_;
+  Ticker& ticker_;
+};
+
+}  // namespace
+
+int warm_up_rank(Index rows, Index cols, int k) {
+  const int spare = std::clamp((k + 1) / 2, 2, 32);
+  return static_cast<int>(std::min<Index>({k + spare, rows, cols}));
+}
+
+template <class T>
+FactorPair<T> warm_up(Problem<T>& problem, int k, const Options& options, FactorScales scales,
+                      Ticker& ticker) {
+  const auto phase = problem.backend().mark("cunmf warm-up");
+  return WarmUp<T>(problem, k, options, scales, ticker).run();
+}
+
+template FactorPair<float> warm_up(Problem<float>&, int, const Options&, FactorScales, Ticker&);
+template FactorPair<double> warm_up(Problem<double>&, int, const Options&, FactorScales, Ticker&);
+
+}  // namespace cunmf
