@@ -228,12 +228,10 @@ void add_thresholds() {
   const Threshold undivided = vary("undivided_length", &Tuning::undivided_length, {32, 64, 512});
   const Threshold fused = vary("fused_rank", &Tuning::fused_rank, {0});
   const Threshold overlap = vary("overlap_launches", &Tuning::overlap_launches, {false});
-  const Threshold tensor = vary("tensor_columns", &Tuning::tensor_columns, {0});
   const Threshold spread = vary("fused_spread", &Tuning::fused_spread, {1});
   for (const auto& [name, k] : {std::pair{"orl", 25}, std::pair{"jasper", 4}}) {
     for (const Threshold& threshold :
-         {overlap, tensor, fused, spread, vary("dense_fill", &Tuning::dense_fill, {1, 3}),
-          vary("graphs", &Tuning::graphs, {false})}) {
+         {overlap, fused, spread, vary("graphs", &Tuning::graphs, {false})}) {
       add_sweep(threshold, name, mu_both, k);
     }
   }
@@ -258,12 +256,8 @@ void add_thresholds() {
   for (const int k : {16, 32, 64, 512}) {
     add_sweep(vary("dense_share", &Tuning::dense_share, {0.0, 1.0}), "cells", mu_both, k);
   }
-  for (const int k : {128, 512}) add_sweep(tensor, "dense-cells", product_w, k);
   add_sweep(vary<Index>("tile_entries", &Tuning::tile_entries, {8192, 131'072, 524'288}),
             "dense-cells", kl_both, 32);
-  for (const int k : {16, 32}) {
-    add_sweep(vary("dense_waves", &Tuning::dense_waves, {3, 12, 48}), "dense", mu_both, k);
-  }
   for (const Part& part : {product_w, product_h}) add_sweep(kinds, "pubmed", part, 32);
   for (const Threshold& threshold : {ranges, undivided})
     add_sweep(threshold, "pubmed", product_h, 32);

@@ -135,7 +135,7 @@ __device__ void sweep_tile(const FusedStep<T>& step, const Prepared<T>& prepared
 // Grid: (any, fits), one warp a block. Each block has two tiles, in shared memory or in `spill`.
 template <class T, bool on_chip>
 __global__ void __launch_bounds__(warp_lanes, 12)
-    coordinate_rule(FusedStep<T> step, Summands<T> B, Prepared<T> prepared, Index rows, T* spill,
+    coordinate_rule(FusedStep<T> step, const T* B, Prepared<T> prepared, Index rows, T* spill,
                     WarpTotals out) {
   const int fit = blockIdx.y;
   if (!is_running(step.states, fit)) return;

@@ -117,7 +117,7 @@ struct KeepRows {
 template <class T>
 struct SweepRows {
   static constexpr bool needs_fixed = true;
-  Summands<T> B;
+  const T* B;
   RoundedRows rounded;
 
   __device__ void operator()(const FusedStep<T>& step, const Prepared<T>& prepared, int fit,
@@ -131,7 +131,7 @@ struct SweepRows {
 template <class T>
 struct ScaleRowsByProduct {
   static constexpr bool needs_fixed = true;
-  Summands<T> B;
+  const T* B;
 
   __device__ void operator()(const FusedStep<T>& step, const Prepared<T>& prepared, int /*fit*/,
                              const TileRows<T>& tile, double (&sums)[total_scalars]) const {

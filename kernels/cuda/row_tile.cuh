@@ -45,14 +45,6 @@ __device__ Quad<T> row_times_gram(const RowTile<T>& tile, int row, const Prepare
   return product;
 }
 
-// B as the sum of `count` matrices that lie `step` apart.
-template <class T>
-struct Summands {
-  const T* data = nullptr;
-  int count = 1;
-  Index step = 0;
-};
-
 // Every method is called by the whole block.
 template <class T>
 struct TileRows {
@@ -115,12 +107,8 @@ struct TileRows {
     __syncthreads();
   }
 
-  __device__ void load(const T* F, const Summands<T>& B) const {
-    if (B.count > 1) {
-      add_summands(B);
-      return load_factor(F);
-    }
-    move_quads([&](int r, int j) { return load_both(F, B.data, r, j); },
+  __device__ void load(const T* F, const T* B) const {
+    move_quads([&](int r, int j) { return load_both(F, B, r, j); },
                [&](int r, int j, const QuadPair<T>& pair) {
                  factor.store(r, j, pair.first);
                  numerator.store(r, j, pair.second);
@@ -131,27 +119,6 @@ struct TileRows {
   [[nodiscard]] __device__ QuadPair<T> load_both(const T* first_matrix, const T* second_matrix,
                                                  int r, int j) const {
     return {columns.load(first_matrix, first + r, j), columns.load(second_matrix, first + r, j)};
-  }
-
- private:
-  // A tile of few rows has many summands, so spare lanes share them.
-  __device__ void add_summands(const Summands<T>& B) const {
-    const unsigned count = held * quads;
-    unsigned lanes = 1;
-    while (lanes < warp_lanes && 2 * lanes * count <= blockDim.x) lanes *= 2;
-#pragma unroll 1
-    for (unsigned t = threadIdx.x; t - lane_in_warp() < count * lanes; t += blockDim.x) {
-      const int r = t / lanes / quads;
-      const int j = t / lanes % quads * quad;
-      Quad<T> sum{};
-#pragma unroll 8
-      for (int s = r < held ? t % lanes : B.count; s < B.count; s += lanes) {
-        add_scaled(sum, T{1}, columns.load(B.data + s * B.step, first + r, j));
-      }
-#pragma unroll
-      for (int i = 0; i < quad; ++i) sum[i] = sum_lanes(sum[i], lanes);
-      if (r < held && t % lanes == 0) numerator.store(r, j, sum);
-    }
   }
 };
 

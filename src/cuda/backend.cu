@@ -27,7 +27,7 @@ class CudaBackend final : public Backend<T> {
     check(current.status(), "choosing the GPU");
     // A build for other architectures is found out here, while the CPU can still be chosen.
     const int built_for = load(copy_scaled<T>).ptxVersion;
-    context_.set_features({built_for >= 80, built_for >= 90 && tuning.overlap_launches});
+    context_.allow_early_launches(built_for >= 90 && tuning.overlap_launches);
   }
 
   [[nodiscard]] std::string name() const override {
@@ -79,7 +79,7 @@ class CudaBackend final : public Backend<T> {
                                             int widest) const override {
     const Extent extent = Operand<T>::largest_extent(context_, V, workload, tuning_);
     widest = std::max(widest, workload.shape.width);
-    const std::size_t running = HalfSteps<T>::bytes(context_, blas_, extent, workload, tuning_) +
+    const std::size_t running = HalfSteps<T>::bytes(context_, extent, workload, tuning_) +
                                 NewtonSteps<T>::bytes(context_, extent, workload, tuning_) +
                                 set_up_bytes(extent, widest);
     const std::size_t always = blas_.workspace_bytes() + bytes_for<ValueSummary>(summary_blocks());
@@ -171,8 +171,6 @@ class CudaBackend final : public Backend<T> {
 
   [[nodiscard]] Index summary_blocks() const { return stride_grid(context_, INT64_MAX).blocks; }
 
-  [[nodiscard]] DenseProducts<T> products() const { return {context_, blas_, tuning_}; }
-
   // Made on first use, so that asking for the workspace's size allocates nothing.
   ValueSummary* summary_parts() {
     if (!summary_parts_) summary_parts_ = make_buffer<ValueSummary>(context_, summary_blocks());
@@ -182,12 +180,9 @@ class CudaBackend final : public Backend<T> {
   // The most that one set-up call on tall matrices holds.
   [[nodiscard]] std::size_t set_up_bytes(const Extent& V, int widest) const {
     std::size_t gram_bytes = 0;
-    Index slots = 0;
+    const Index slots = std::max(V.counts[0].slots, V.counts[1].slots) * widest;
     for (int k = 1; k <= widest; ++k) {  // fewer columns may be cut into more slices
       const FactorShape shape = one_fit(k, widest, true);
-      for (const int side : {0, 1}) {
-        slots = std::max(slots, V.slot_entries(products(), side, quad * quads_in(k)));
-      }
       gram_bytes = std::max(
           gram_bytes,
           Moments<double>::bytes(context_, shape, std::max(V.rows[0], V.rows[1]), INT_MAX) +

@@ -30,7 +30,6 @@ class Blas {
   Blas& operator=(const Blas&) = delete;
   ~Blas();
 
-  [[nodiscard]] bool allows_tf32() const { return allow_tf32_; }
   [[nodiscard]] std::size_t workspace_bytes() const;
 
   // Gets a handle and its workspace. After this, multiply() neither allocates nor waits.

@@ -63,13 +63,9 @@ class Context {
   [[nodiscard]] std::size_t shared_bytes() const { return shared_bytes_; }
   [[nodiscard]] std::size_t total_bytes() const;
 
-  // What kernels may use. A build for an older GPU has none of a newer one's instructions.
-  struct Features {
-    bool tensor_cores = false;
-    bool early_launches = false;
-  };
-  [[nodiscard]] const Features& features() const { return features_; }
-  void set_features(const Features& features) { features_ = features; }
+  // Of launch_early(). A build for an older GPU lacks the instructions, whatever it runs on.
+  [[nodiscard]] bool has_early_launches() const { return has_early_launches_; }
+  void allow_early_launches(bool allowed) { has_early_launches_ = allowed; }
 
   // Where work goes: the caller's stream, except while a loop is being recorded.
   [[nodiscard]] cudaStream_t stream() const { return stream_; }
@@ -112,7 +108,7 @@ class Context {
   int multiprocessors_;
   int major_version_;
   std::size_t shared_bytes_;
-  Features features_;
+  bool has_early_launches_ = false;
   int host_threads_;
   bool uses_pool_;
   MemoryPool* pool_ = nullptr;  // from the first allocation on

@@ -49,9 +49,7 @@ struct ScratchSizes {
   Index longest_side = 0;
   Index rounded[2] = {};  // words of each factor's 16-bit copy
 
-  ScratchSizes(Context& context, Blas& blas, const Extent& V, const Workload& workload,
-               const Tuning& tuning) {
-    const DenseProducts<T> products(context, blas, tuning);
+  ScratchSizes(Context& context, const Extent& V, const Workload& workload, const Tuning& tuning) {
     const FactorShape& shape = workload.shape;
     const bool entries = workload.accumulation == Accumulation::entries;
     const EntriesMethod method(V.sparse, workload.loss, workload.missing);
@@ -64,7 +62,7 @@ struct ScratchSizes {
       rows = std::max(rows, V.rows[side]);
       sparse_parts =
           std::max(sparse_parts, SparseOperand<T>::divergence_parts(V.counts[side], shape.k));
-      slots = std::max(slots, V.slot_entries(products, side, shape.width));
+      slots = std::max(slots, V.counts[side].slots * shape.width);
     }
     // In blocks, the solver holds H's sums.
     numerator = (workload.in_blocks ? V.rows[0] : rows) * shape.width;
@@ -112,7 +110,7 @@ class HalfSteps {
         V_(V),
         extent_(V.extent()),
         tuning_(tuning),
-        sizes_(context, blas, extent_, workload, tuning),
+        sizes_(context, extent_, workload, tuning),
         sums_(make_buffer<T>(context, sizes_.numerator + sizes_.slots)),
         denominator_(make_buffer<T>(context, sizes_.denominator)),
         denominator_slots_(make_buffer<T>(context, sizes_.denominator_slots)),
@@ -129,16 +127,15 @@ class HalfSteps {
     load(prepare_fixed<T>);
     load(multiplicative_rule<T>);
     load(add_scalars);
-    load(add_summands<T>);
     for (int side = 0; side < 2 && !extent_.has_dense_copy; ++side) {
       rounded_[side] = make_buffer<float>(context, sizes_.rounded[side]);
       context.clear(rounded_[side].get(), bytes_for<float>(sizes_.rounded[side]));
     }
   }
 
-  static std::size_t bytes(Context& context, Blas& blas, const Extent& V, const Workload& workload,
+  static std::size_t bytes(Context& context, const Extent& V, const Workload& workload,
                            const Tuning& tuning) {
-    const ScratchSizes<T> sizes(context, blas, V, workload, tuning);
+    const ScratchSizes<T> sizes(context, V, workload, tuning);
     return sizes.bytes() +
            Moments<T>::bytes(context, workload.shape, sizes.longest_side, tuning.fused_rank) +
            FusedUpdates<T>::bytes(context, workload.shape, sizes.longest_side, tuning);
@@ -163,10 +160,8 @@ class HalfSteps {
       return apply(task);
     }
     const RoundedRows G = rounded(opposite(step.side), step.shape, rounding.of_fixed);
-    apply_fused(task,
-                V_.multiply_in_parts(step.side, step.fixed, step.shape, step.states,
-                                     {task.sums.numerators, slots()}, G),
-                rounding.of_factor);
+    V_.multiply(step.side, step.fixed, step.shape, step.states, {task.sums.numerators, slots()}, G);
+    apply_fused(task, rounding.of_factor);
   }
 
   void accumulate(const FusedStep<T>& step, Sums<T> sums) {
@@ -213,7 +208,8 @@ class HalfSteps {
            (step.action == Action::coordinate || is_plain);
   }
 
-  void apply_fused(const Task& step, const Summands<T>& B, const bool* rounds = nullptr) {
+  void apply_fused(const Task& step, const bool* rounds = nullptr) {
+    const T* B = step.sums.numerators;
     if (step.action == Action::coordinate) {
       return fused_->run(step, step.rows, SweepRows<T>{B, rounded(step.side, step.shape, rounds)});
     }
@@ -221,7 +217,7 @@ class HalfSteps {
   }
 
   void apply(const Task& step) {
-    if (is_fused_product(step)) return apply_fused(step, {step.sums.numerators});
+    if (is_fused_product(step)) return apply_fused(step);
     if (step.accumulation == Accumulation::entries) return apply_entries(step);
     prepare(step);
     sum_totals(step,
@@ -325,8 +321,7 @@ class HalfSteps {
         warp_totals_.get(), grid.warps(),
         totals_of(step, set_of(total_cross_before) | set_of(total_cross) | set_of(total_change))};
     launch(context_, grid.shared_bytes > 0 ? coordinate_rule<T, true> : coordinate_rule<T, false>,
-           grid, step, Summands<T>{step.sums.numerators}, prepared(step), step.rows,
-           denominator_.get(), out);
+           grid, step, step.sums.numerators, prepared(step), step.rows, denominator_.get(), out);
     return out;
   }
 

@@ -73,7 +73,7 @@ void launch_early(const Context& context, void (*kernel)(Parameters...), const G
   overlap.val.programmaticStreamSerializationAllowed = 1;
   cudaLaunchConfig_t config = configure(context, grid);
   config.attrs = &overlap;
-  config.numAttrs = context.features().early_launches ? 1 : 0;
+  config.numAttrs = context.has_early_launches() ? 1 : 0;
   check(cudaLaunchKernelEx(&config, kernel, arguments...), "launching a kernel");
 }
 

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "cuda/dense_products.cuh"
+#include "cuda/blas.hpp"
 #include "cuda/sparse_operand.cuh"
 #include "cuda/tuning.hpp"
 #include "kernels/cuda/newton.cuh"
@@ -18,14 +18,6 @@ struct Extent {
   bool has_dense_copy = false;
 
   [[nodiscard]] Index rows_of(Side side) const { return rows[static_cast<int>(side)]; }
-
-  // The entries of RowSums::slots.
-  template <class T>
-  [[nodiscard]] Index slot_entries(const DenseProducts<T>& products, int side, int width) const {
-    const bool is_dense = !sparse || has_dense_copy;
-    return std::max(counts[side].slots * width,
-                    is_dense ? products.scratch_length(rows[side], rows[1 - side], width) : 0);
-  }
 };
 
 // Room for a tile's weights, each `entries` long. `denominator` may be null.
@@ -47,8 +39,7 @@ class Operand {
  public:
   Operand(Context& context, Blas& blas, const MatrixView<T>& V, bool both_sides,
           const Tuning& tuning)
-      : context_(context), blas_(blas), V_(V), tuning_(tuning), products_(context, blas, tuning) {
-    products_.load_kernels();
+      : context_(context), blas_(blas), V_(V), tuning_(tuning) {
     if (V.is_sparse()) sparse_.emplace(context, V, both_sides, tuning);
   }
 
@@ -119,27 +110,14 @@ class Operand {
     if (sparse_) sparse_->settle();
   }
 
-  // All of G's columns at once, so that one pass over V serves every fit. The product is left in
-  // `out.rows`, or in parts in `out.slots`.
-  Summands<T> multiply_in_parts(Side side, const T* G, const FactorShape& shape,
-                                const FitState* states, RowSums<T> out,
-                                const RoundedRows& rounded = {}) {
-    if (V_.rows == 0) {
-      sum_nothing(side, out.rows, shape.width);
-    } else if (sparse_ && !dense_copy_) {
-      sparse_->multiply(side, G, shape, states, out, rounded);
-    } else {
-      return products_.multiply(oriented(side), G, shape.width, out.rows, out.slots);
-    }
-    return {out.rows};
-  }
-
+  // All of G's columns at once, so that one pass over V serves every fit.
   void multiply(Side side, const T* G, const FactorShape& shape, const FitState* states,
-                RowSums<T> out) {
-    const Summands<T> parts = multiply_in_parts(side, G, shape, states, out);
-    if (parts.count == 1) return;
-    const Index quads = parts.step / quad;
-    launch(context_, add_summands<T>, stride_grid(context_, quads), parts, quads, out.rows);
+                RowSums<T> out, const RoundedRows& rounded = {}) {
+    if (V_.rows == 0) return sum_nothing(side, out.rows, shape.width);
+    if (sparse_ && !dense_copy_) return sparse_->multiply(side, G, shape, states, out, rounded);
+    const DenseView<const T> V = oriented(side);
+    blas_.multiply(by_rows(out.rows, V.rows, shape.width, shape.width), V,
+                   by_rows(G, V.cols, shape.width, shape.width));
   }
 
   static Grid tile_grid(const Context& context, Index entries) {
@@ -260,7 +238,6 @@ class Operand {
   Blas& blas_;
   MatrixView<T> V_;
   Tuning tuning_;
-  DenseProducts<T> products_;
   std::optional<SparseOperand<T>> sparse_;
   Buffer<T> dense_copy_;
 };

@@ -45,8 +45,7 @@ class CudaBlock final : public RowBlock<T> {
   }
 
   void multiply(Side side, Tall<const T> G, Tall<T> out) override {
-    const Index length = V_.extent().slot_entries(DenseProducts<T>{context_, blas_, tuning_},
-                                                  static_cast<int>(side), out.width);
+    const Index length = V_.extent().counts[static_cast<int>(side)].slots * out.width;
     T* spare = steps_ ? steps_->spare(length) : nullptr;
     const Buffer<T> own = make_buffer<T>(context_, spare != nullptr ? 0 : length);
     V_.multiply(side, G.data, one_fit(out.cols, out.width, false), nullptr,

@@ -36,17 +36,15 @@ struct Tuning {
   // Up to this rank, one kernel applies the rule and sums the moments. Above it, cuBLAS forms F·Q
   // and the Gram matrix.
   int fused_rank = 64;
+  // That kernel's blocks for each multiprocessor: at once, and at least where rows are few.
   int fused_blocks = 2;
   int fused_spread = 2;
-  // Up to this width, float32 products of a dense V are by our own kernel, and above it by cuBLAS.
-  int tensor_columns = 1024;
-  int dense_fill = 2;
-  int dense_waves = 24;
   // A sparse V gets a dense copy for its products if this share of its entries is stored, or half
   // of that for more than 64 columns of factors,
   double dense_share = 0.2;
   // and if it has this many.
   Index dense_copy_entries = 1 << 20;
+  // On Hopper, a launch may overlap the end of the kernel before it.
   bool overlap_launches = true;
   // HALS keeps its rows in shared memory up to this much, which every GPU gives a block unasked.
   std::size_t shared_bytes = 48 << 10;

@@ -321,8 +321,8 @@ bool is_sparse(const Setting& setting) {
   return setting.storage == Storage::csr || setting.storage == Storage::csc;
 }
 
-// Each width of the tensor cores' kernel, with V's lines aligned or not and in one slice or
-// several, and the fused update with many tiles, few rows a tile, and its largest rank.
+// Dense products with V's lines aligned or not, and the fused update with many tiles, few rows a
+// tile, and its largest rank.
 const Setting product_settings[] = {
     {Storage::row_major, 131, 300, 4, 1, {}},    {Storage::column_major, 261, 37, 14, 1, {}},
     {Storage::column_major, 68, 132, 25, 1, {}}, {Storage::row_major, 70, 45, 64, 1, {}},

@@ -10,7 +10,7 @@ endif()
 
 get_target_property(backend_sources cunmf_cuda CUNMF_PORTABLE_SOURCES)
 set(runtime_sources card.cpp cublas.cpp failures.cpp machine.cpp memory.cpp nccl.cpp streams.cpp)
-set(execution_sources order.cpp ptx.cpp threads.cpp watch.cpp)
+set(execution_sources order.cpp threads.cpp watch.cpp)
 include(KernelOptions.cmake)
 if(watch_options)
   list(APPEND execution_sources
@@ -29,7 +29,7 @@ target_compile_definitions(cunmf_simulated PUBLIC
 # CUDA code reads floats as float4. -O1 compiles much faster than -O3 and runs nearly as fast.
 target_compile_options(cunmf_simulated PUBLIC -O1 -fno-strict-aliasing -Wno-unknown-pragmas)
 target_link_libraries(cunmf_simulated PUBLIC cunmf_core cunmf_settings Boost::context fmt::fmt)
-set_source_files_properties(cublas.cpp ptx.cpp threads.cpp PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(cublas.cpp threads.cpp PROPERTIES COMPILE_OPTIONS -O3)
 set_source_files_properties(${test_sources} PROPERTIES COMPILE_OPTIONS -O0)
 # Thrust binds a reference to null on purpose.
 set_property(SOURCE ../cuda/device_data_test.cu ${PROJECT_SOURCE_DIR}/src/cuda/algorithms.cu

@@ -92,65 +92,6 @@ TEST_F(Builtins, ASeedRepeatsItsOrdersAndAFaultNamesIt) {
   EXPECT_PRED2(mentions, objection([](float*) { __syncwarp(1); }), "CUNMF_SIMULATED_SEED=8");
 }
 
-// The data are A (16 × 8), B (8 × 8) and C (16 × 8), by rows.
-void multiply_tile(float* data) {
-  const unsigned group = threadIdx.x / 4;
-  const unsigned member = threadIdx.x % 4;
-  const auto* A = as<std::uint32_t>(data) + group * 8 + member;
-  const auto* B = as<std::uint32_t>(data + 128) + member * 8 + group;
-  float* C = data + 192 + group * 8 + member * 2;
-  float c[4] = {C[0], C[1], C[64], C[65]};
-  multiply_tf32(c, {A[0], A[64], A[4], A[68]}, {B[0], B[32]});
-  for (int i = 0; i < 4; ++i) C[i / 2 * 64 + i % 2] = c[i];
-}
-
-TEST_F(Builtins, TensorCoresMultiplyATileOfShortenedOperands) {
-  const UseCard hopper(hopper_card());
-  std::vector<float> data(320);
-  for (int i = 0; i < 320; ++i) data[i] = 1 + i * i % 101;
-  std::vector<float> expected = data;
-  for (int i = 0; i < 128; ++i) {
-    for (int j = 0; j < 8; ++j)
-      expected[192 + i] += data[i / 8 * 8 + j] * data[128 + j * 8 + i % 8];
-  }
-  for (int i = 0; i < 192; ++i) expected[i] = data[i] = data[i] * (1 + 0x1p-12F);
-  EXPECT_EQ(run(multiply_tile, {.threads = 32}, data), expected);
-}
-
-TEST_F(Builtins, TensorCoresTruncateAndNeedAmpere) {
-  const UseCard hopper(hopper_card());
-  std::vector<float> data(320);
-  data[0] = 0x1.8p-24F;  // three quarters of the last place of 1
-  data[128] = data[192] = 1;
-  EXPECT_EQ(run(multiply_tile, {.threads = 32}, data)[192], 1);
-  const UseCard turing(small_card());
-  EXPECT_PRED2(mentions, objection(multiply_tile, {.threads = 32}), "below 8.0");
-}
-
-TEST_F(Builtins, AnAsynchronousCopyLandsWhenItsGroupIsWaitedFor) {
-  const UseCard hopper(hopper_card());
-  const Kernel kernel = [](float* data) {
-    auto* shared = shared_array<float>();
-    shared[4] = 1;
-    copy_async<16>(shared, data, 16);
-    commit_copies();
-    copy_async<4>(shared + 4, nullptr, 0);
-    commit_copies();
-    wait_for_copies<1>();
-    data[0] = shared[3];
-    data[1] = shared[4];
-    wait_for_copies<0>();
-    data[2] = shared[4];
-  };
-  const std::vector<float> got = run(kernel, {.threads = 1}, {5, 6, 7, 8});
-  EXPECT_EQ(got[0], 8);
-  EXPECT_TRUE(std::isnan(got[1]));
-  EXPECT_EQ(got[2], 0);
-  EXPECT_PRED2(mentions,
-               objection([](float* data) { copy_async<16>(shared_array<float>(), data + 1, 16); }),
-               "misaligned");
-}
-
 TEST_F(Builtins, AKernelThatStartsEarlyMustWait) {
   const Kernel partly = [](float*) {
     if (threadIdx.x > 0) wait_for_earlier_kernels();

@@ -52,8 +52,7 @@ class Shadow {
 };
 
 bool writes(Operation operation) {
-  return operation == Operation::write || operation == Operation::finish_write ||
-         operation == Operation::atomic;
+  return operation == Operation::write || operation == Operation::atomic;
 }
 
 std::string describe(const Record& record) {

@@ -15,6 +15,7 @@
 #include <optional>
 #include <vector>
 
+#include "kernels/cuda/ptx.cuh"
 #include "machine.hpp"
 #include "observer.hpp"
 #include "order.hpp"
@@ -346,3 +347,7 @@ cudaError_t launch(const cudaLaunchConfig_t& config, const void* kernel,
 }
 
 }  // namespace simulated
+
+void cunmf::gpu::wait_for_earlier_kernels() {
+  simulated::running_thread().has_waited = true;
+}

@@ -29,17 +29,8 @@ struct Launch {
   [[nodiscard]] std::size_t blocks() const { return std::size_t{grid.x} * grid.y; }
 };
 
-struct AsyncCopy {
-  void* to;
-  std::array<char, 16> data;
-  unsigned bytes;
-  unsigned group;
-};
-
 struct ThreadState {
   std::span<const char> stack;
-  std::vector<AsyncCopy> copies;  // under way, oldest first
-  unsigned committed_groups = 0;
   bool has_waited = false;  // for earlier kernels
 };
 

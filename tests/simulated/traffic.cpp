@@ -70,7 +70,6 @@ class TrafficCounter final : public Observer {
 
   void see(const Access& access) override {
     if (!(access.shared ? watch_.what.banks : watch_.what.sectors)) return;
-    if (access.operation == Operation::finish_write) return;
     const unsigned lane = threadIdx.x % lanes;
     Instruction& instruction =
         instructions_[std::uint64_t{access.instruction} << 8U | access.bytes << 1U | access.shared];

@@ -144,21 +144,6 @@ TEST_F(WatchedKernels, OrderPassesAlongAChainOfTickets) {
   expect_race("between blocks", two_levels_of_tickets<false>, {.blocks = 4, .threads = 1});
 }
 
-template <bool waits_first>
-void stage(float* data) {
-  copy_async<4>(shared_array<float>() + threadIdx.x, data + threadIdx.x, 4);
-  commit_copies();
-  if (waits_first) wait_for_copies<0>();
-  __syncthreads();
-  wait_for_copies<0>();
-  touch(shared_array<float>() + (threadIdx.x ^ 32));
-}
-
-TEST_F(WatchedKernels, AnAsynchronousCopyMustEndBeforeTheBarrier) {
-  expect_no_race(stage<true>);
-  expect_race("between warps in shared", stage<false>);
-}
-
 TEST_F(WatchedKernels, PromisesAboutGlobalMemoryAreHeld) {
   expect_race("__ldg", [](float* data) {
     data[threadIdx.x] = 1;
@@ -226,10 +211,6 @@ TEST_F(WatchedKernels, HintsAndFencesChangeWhatL1Keeps) {
     touch(data);
   };
   EXPECT_EQ(traffic_of(fenced).sectors_read, 2);
-  const Kernel staged = [](float* data) {
-    for (int i = 0; i < 2; ++i) copy_async<16>(shared_array<float>() + 4 * i, data, 16);
-  };
-  EXPECT_EQ(traffic_of(staged, {.threads = 1}).sectors_read, 2);
 }
 
 TEST_F(WatchedKernels, ResidentBlocksShareTheirMultiprocessorsL1) {

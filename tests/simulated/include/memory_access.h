@@ -19,7 +19,6 @@ enum class Operation : std::uint8_t {
   read_streaming,  // first to leave L1
   read_past_l1,
   write,
-  finish_write,  // the end of an asynchronous copy, whose start was a write
   atomic,
   fence,
 };

@@ -5,32 +5,7 @@
 
 #include <cstdint>
 
-namespace simulated {
-
-void start_copy(void* shared, const void* global, unsigned bytes, unsigned read);
-void finish_copies(unsigned pending_groups);
-
-}  // namespace simulated
-
 namespace cunmf::gpu {
-
-// mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32
-void multiply_tf32(float (&c)[4], const std::uint32_t (&a)[4], const std::uint32_t (&b)[2],
-                   int line = __builtin_LINE());
-
-// cp.async. The destination holds poison until this thread has waited for the copy's group.
-template <int bytes>
-SIMULATED_INSTRUCTION void copy_async(void* shared, const void* global, unsigned read) {
-  static_assert(bytes == 4 || bytes == 16);
-  simulated::start_copy(shared, global, bytes, read);
-}
-
-void commit_copies();
-
-template <int pending>
-void wait_for_copies() {
-  simulated::finish_copies(pending);
-}
 
 template <int shared_pitch>
 struct SplitRows {
