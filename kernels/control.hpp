@@ -204,7 +204,7 @@ CUNMF_PORTABLE void learn_prior(const Control& control, FitState& state, int fit
   // Far more than any row's own curvature, so that a component with no variance stays where it is.
   const double most_strength = mean > 0 ? 1e4 * observed * pow(mean, control.loss.beta() - 1) : 0;
   const double widest =
-      control.loss.is_quadratic() ? prior::widest_spread(control.shape.k) : DBL_MAX;
+      control.loss.is_quadratic() ? prior::widest_spread(control.shape.k, v) : DBL_MAX;
   prior::fit_components(control.shape, w, doubt, state.noise, widest, most_strength);
   prior::fit_components(control.shape, h, doubt, state.noise, widest, most_strength);
 }

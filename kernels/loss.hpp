@@ -135,10 +135,9 @@ template <class Type, class T, class Number>
 CUNMF_PORTABLE T entry_curvature(T v, T raw_y, Number beta, const Floors<Number>& floors,
                                  bool beyond_background) {
   const T y = larger(raw_y, T{floors.model});
-  const T curvature = smaller(Type::curvature(v, y, Type::slope(v, y, beta), beta),
-                              T{Precision<T>::most * 0x1p-36F});
+  const T curvature = Type::curvature(v, y, Type::slope(v, y, beta), beta);
   const bool at_zero = beyond_background && Type::background == Background::gram;
-  return unless_missing(v, curvature) - T{at_zero ? 1 : 0};
+  return unless_missing(v, curvature) - T{at_zero ? 1.0F : 0.0F};
 }
 
 }  // namespace cunmf

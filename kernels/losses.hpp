@@ -24,6 +24,12 @@ struct Slope {
   T denominator;
 };
 
+// Where no component holds an entry, its weight must still be finite, to be multiplied by zero.
+template <class T>
+CUNMF_PORTABLE T capped(T weight) {
+  return smaller(weight, T{Precision<T>::most * 0x1p-8F});
+}
+
 // Where a V of zeros has its denominator in closed form: G's column sums, or F·GᵀG. A pass then
 // visits only a sparse V's stored entries.
 enum class Background { none, sums, gram };
@@ -106,7 +112,7 @@ struct ItakuraSaito : LossDefaults {
   static bool serves(double beta) { return beta == 0; }
   template <class T, class Beta>
   CUNMF_PORTABLE static Slope<T> slope(T v, T y, Beta /*beta*/) {
-    return {v * (1 / y) * (1 / y), 1 / y};
+    return {capped(v * (1 / y) * (1 / y)), 1 / y};
   }
   template <class T, class Beta>
   CUNMF_PORTABLE static T value(T v, T y, Slope<T> /*slope*/, Beta /*beta*/) {
@@ -119,7 +125,7 @@ struct BetaDivergence : LossDefaults {
   template <class T, class Beta>
   CUNMF_PORTABLE static Slope<T> slope(T v, T y, Beta beta) {
     const T power = raised(y, beta - 1);
-    return {v * (power / larger(y, T{Precision<T>::least})), power};
+    return {capped(v * capped(power / larger(y, T{Precision<T>::least}))), power};
   }
   template <class T, class Beta>
   CUNMF_PORTABLE static T value(T v, T y, Slope<T> slope, Beta beta) {

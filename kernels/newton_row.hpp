@@ -51,6 +51,10 @@ class NewtonRow {
 
   CUNMF_PORTABLE void load(const RowModel<V>& sums) {
     const V trace = load_loss(sums);
+    // Where WH spans most of the precision's range the Hessian may overflow, and the row then takes
+    // a multiplicative step.
+    is_sound_ = if_positive(V{Precision<T>::most * 0x1p-16F} - trace - curvature, V{1}, V{0});
+    curvature = if_positive(is_sound_, curvature, V{0});
     const PriorView<const double> prior = own_prior();
     const V negligible = larger(trace * V{0x1p-70}, V{Precision<T>::least});
     for (int j = 0; j < k_; ++j) {
@@ -67,6 +71,10 @@ class NewtonRow {
       row[j] = row[j] + ridge;
       model_.inverse[j] = inverse_of(row[j], negligible);
       model_.x[j] = f_[j];
+      if (j >= rule_.first_free && any_positive(1 - is_sound_)) {
+        const V ratio = if_positive(rising_[j], smaller(falling_[j] / rising_[j], V{1e6}), V{1});
+        model_.x[j] = if_positive(is_sound_, f_[j], f_[j] * square_root(ratio));
+      }
       // Where no data asks for a component, its zero leaves no entry of V unexplained.
       model_.lower[j] = if_positive(falling_[j], rule_.least_share * f_[j], V{0});
       model_.slope[j] = rising_[j] - falling_[j];
@@ -76,7 +84,7 @@ class NewtonRow {
 
   // Rows outside the mask are left alone.
   CUNMF_PORTABLE void update(const NewtonUpdate<T>& update, Strided<V> previous, V mask) {
-    for (int sweep = 0; sweep < rule_.sweeps; ++sweep) model_.sweep(mask);
+    for (int sweep = 0; sweep < rule_.sweeps; ++sweep) model_.sweep(mask * is_sound_);
     const auto weight = static_cast<T>(update.states[fit_].weight);
     const T least = rule_.least_share > 0 ? least_extrapolated_share : 0;
     for (int j = rule_.first_free; j < k_; ++j) {
@@ -102,8 +110,8 @@ class NewtonRow {
         is_exact ? V{0}
                  : if_positive(state, if_positive(uphill - rounding - state, mask, V{0}), V{0});
     const V advances = mask - retreats;
-    for (int sweep = 0; sweep < rule_.sweeps; ++sweep) model_.sweep(advances);
-    const V unsolved = model_.solve(advances);
+    for (int sweep = 0; sweep < rule_.sweeps; ++sweep) model_.sweep(advances * is_sound_);
+    const V unsolved = model_.solve(advances * is_sound_);
 
     V moved = 0;
     V mass = 0;
@@ -114,7 +122,8 @@ class NewtonRow {
       rounding = rounding + magnitude(change) * model_.noise[j];
       moved = moved + magnitude(change) * (rising_[j] + falling_[j]);
       mass = mass + model_.x[j] * (rising_[j] + falling_[j]);
-      const V next = if_positive(retreats, V{0.5} * (f_[j] + previous[j]), model_.x[j]);
+      const V next = if_positive(retreats, V{0.5} * (f_[j] + previous[j]),
+                                 if_positive(mask, model_.x[j], f_[j]));
       previous[j] = if_positive(advances, f_[j], previous[j]);
       f_[j] = next;
     }
@@ -191,6 +200,7 @@ class NewtonRow {
   const NewtonRule<T>& rule_;
   int k_;
   int fit_;
+  V is_sound_ = 1;
   Strided<V> f_;
   Strided<V> rising_;  // the slope is this less `falling_`, and neither is negative
   Strided<V> falling_;

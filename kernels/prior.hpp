@@ -5,6 +5,7 @@
 
 #include "kernels/portable.hpp"
 #include "kernels/totals.hpp"
+#include "kernels/values.hpp"
 
 namespace cunmf {
 
@@ -46,11 +47,13 @@ namespace prior {
 inline constexpr double first_noise = 0.003;
 inline constexpr double noise_growth = 1.3;
 
-// The most variance that a component is allowed, over its squared mean. Under Frobenius a few huge
+// The most variance that a component is allowed under Frobenius, over its squared mean. A few huge
 // entries must not vouch for themselves: a component that fits one burst of counts predicts wildly
-// where it is missing. One of k disjoint blocks has about k, which is why this grows.
-CUNMF_PORTABLE double widest_spread(int k) {
-  return larger(1.5, k / 6.0);
+// where it is missing. One of k disjoint blocks has about k, so the bound grows with k, and fades
+// where no entry is ten times the size of the others.
+CUNMF_PORTABLE double widest_spread(int k, const ValueSummary& v) {
+  const double tail = v.squares > 0 ? v.max * v.max * static_cast<double>(v.positive) / v.squares : 1;
+  return larger(1.5, k / 6.0) * larger(1.0, 100 / tail);
 }
 
 // `doubt` is the noise that the step's slacks go with, or zero before there has been a step.

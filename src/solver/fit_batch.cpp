@@ -228,6 +228,7 @@ void FitBatch<T>::clear(Side side) {
   Half& own = halves_[static_cast<int>(side)];
   own.factor.clear();
   own.previous.clear();
+  own.newton_totals.clear();
 }
 
 template <class T>

@@ -38,7 +38,7 @@ class FitBatch {
   [[nodiscard]] DenseView<T> factor(Side side, int fit = 0) const;
   // Copies one fit out in the caller's scale. Either view may be empty.
   void write(DenseView<T> W, DenseView<T> H, int fit = 0);
-  // Zeroes a factor and what it would be extrapolated from.
+  // Zeroes a factor, what it would be extrapolated from, and its last Newton step's totals.
   void clear(Side side);
 
   [[nodiscard]] Step<T> step(Side side) const;

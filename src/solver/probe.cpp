@@ -62,6 +62,15 @@ class Probe {
                 relative_distance(part(totals, bounds[i - 1], bounds[i]),
                                   part(recounted, bounds[i - 1], bounds[i])));
       }
+      if constexpr (std::is_same_v<Change, NewtonUpdate<T>>) {
+        // Rows outside the sample gain too.
+        const double* own = fitter_.batch.newton_step(side).totals + fit * totals_length(shape_);
+        const double gain = download(backend_, own + total_gain, 1).front();
+        const double expected_gain = expected_totals[total_gain];
+        const double size = step.loss.size_of(problem_.summary()) / problem_.entries();
+        require(side, "gain",
+                gain < expected_gain / 2 - negligible * size ? 1 - gain / expected_gain : 0);
+      }
       if (step.accumulation != Accumulation::product) continue;
       const double cross = expected_totals[total_cross_before];
       require(side, "product with V",

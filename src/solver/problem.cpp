@@ -84,7 +84,7 @@ Problem<T>::Problem(Backend<T>& backend, ProcessGroup& processes, const MatrixVi
   const ValueSummary whole = processes_.merge(summary_);
   const double span =
       options.beta <= 0 && whole.positive > 0 ? std::log2(whole.max) - std::log2(whole.least) : 0;
-  if (span > Loss(options.beta).widest_span<T>()) refuse_span(whole, sizeof(T) == 4);
+  if (span > 0 && span > Loss(options.beta).widest_span<T>()) refuse_span(whole, sizeof(T) == 4);
   // Where small entries count too, the largest goes as high as it safely can.
   const int target = span > 30 ? static_cast<int>(bits * 5 / 7) - 2 : 0;
   if (whole.max > 0 && (std::abs(std::log2(whole.max)) > bits * 5 / 7 || target > 0) &&

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "solver/fitter.hpp"
+#include "solver/audit.hpp"
 #include "solver/merge.hpp"
 #include "solver/nndsvd.hpp"
 #include "solver/tall_algebra.hpp"
@@ -14,10 +14,10 @@ namespace cunmf {
 namespace {
 
 constexpr Index short_iterations = 12;
-// With nothing missing, Newton's steps are too greedy this early, and end in worse minima.
+// Under other losses Newton's steps are too greedy this early, and end in worse minima.
 constexpr Index multiplicative_iterations = 30;
 constexpr int most_revivals = 8;
-constexpr Index most_evening_iterations = 300;
+constexpr Index most_evening_iterations = 2000;
 
 template <class T>
 class WarmUp {
@@ -52,12 +52,13 @@ class WarmUp {
       backend_.copy_matrix(fitter.batch.factor(side),
                            factors[static_cast<int>(side)].columns(0, k_), 1);
     }
-    if (iterate(fitter).status == FitStatus::not_finite) return {};
+    const bool is_finite = iterate(fitter).status != FitStatus::not_finite;
     for (const Side side : {Side::w, Side::h}) {
       backend_.copy_matrix(factors[static_cast<int>(side)].columns(0, k_),
                            fitter.batch.factor(side), 1);
     }
-    return factors;
+    audit_half_steps(problem_, fitter, options_);
+    return is_finite ? std::move(factors) : FactorPair<T>{};
   }
 
  private:
@@ -100,7 +101,7 @@ class WarmUp {
   FactorPair<T> fit_and_merge(Svd<T> svd) {
     Workload work = workload_for(backend_.padding(), options_, problem_.missing(), rank_, 1);
     const bool is_complete = work.missing == Missing::error;
-    work.by_newton = work.by_newton && !is_complete;
+    work.by_newton = work.by_newton && !is_complete && work.loss.is_quadratic();
     options_.max_iterations =
         work.by_coordinates || work.by_newton ? short_iterations : multiplicative_iterations;
     Fitter<T> fitter(problem_, options_, work, scales_);
@@ -116,11 +117,22 @@ class WarmUp {
       }
     }
 
+    FactorPair<T> factors = merge_down(fitter);
+    audit_half_steps(problem_, fitter, options_);
+    return factors;
+  }
+
+  FactorPair<T> merge_down(Fitter<T>& fitter) {
     int most_distinct = 0;
     for (int revival = 0;; ++revival) {
       const FitState state = iterate(fitter);
-      if (state.status == FitStatus::not_finite) return {};
-      Merger merger({weighted_gram(fitter.batch, Side::w), weighted_gram(fitter.batch, Side::h)});
+      std::array grams{weighted_gram(fitter.batch, Side::w), weighted_gram(fitter.batch, Side::h)};
+      const auto is_finite = [](const DenseMatrix<double>& gram) {
+        return std::ranges::all_of(gram.values, is_valid<double>);
+      };
+      if (state.status == FitStatus::not_finite || !std::ranges::all_of(grams, is_finite))
+        return {};
+      Merger merger(std::move(grams));
       while (merger.count() > k_) merger.merge_next();
 
       // Even on noise a new component would gain about this much, so one that is worth less is dead
@@ -129,7 +141,8 @@ class WarmUp {
           state.loss / static_cast<double>(std::min(problem_.total_rows(), problem_.V().cols));
       Merger distinct = merger;
       while (distinct.count() > 1 && distinct.next_cost() <= spare) distinct.merge_next();
-      const bool is_exact = state.loss <= 1e-6 * work.loss.size_of(problem_.summary());
+      const bool is_exact =
+          state.loss <= 1e-6 * fitter.batch.workload().loss.size_of(problem_.summary());
       if (distinct.count() == k_ || distinct.count() <= most_distinct || is_exact ||
           revival == most_revivals || ticker_.cancelled()) {
         return {merged(fitter.batch, merger, Side::w, k_),

@@ -7,7 +7,7 @@ foreach(example three-by-three.json twelve-terms.json)
 endforeach()
 
 # Linked once with the real CUDA back end, here, and once with the simulated device.
-set(cases agreement_test.cpp arrays_test.cpp blocks_test.cpp numbers_test.cpp properties_test.cpp
+set(cases agreement_test.cpp arrays_test.cpp blocks_test.cpp defaults_test.cpp numbers_test.cpp properties_test.cpp
   processes_test.cpp real_data_test.cpp survey_test.cpp worked_examples_test.cpp)
 add_library(cunmf_cases OBJECT support.cpp ${cases})
 target_include_directories(cunmf_cases PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

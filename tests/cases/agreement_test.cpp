@@ -35,6 +35,11 @@ const std::vector<Method> methods{
     {"mu 1.5 with NaN", Solver::mu, 1.5, 0, Missing::ignore},
     {"mu with absent", Solver::mu, 2, 0, Missing::ignore_absent},
     {"mu KL with absent", Solver::mu, 1, 0, Missing::ignore_absent},
+    {"auto with NaN", Solver::automatic, 2, 0, Missing::ignore},
+    {"auto KL with NaN", Solver::automatic, 1, 0, Missing::ignore},
+    {"auto IS with NaN", Solver::automatic, 0, 0, Missing::ignore},
+    {"auto with absent", Solver::automatic, 2, 0, Missing::ignore_absent},
+    {"auto KL with absent, penalized", Solver::automatic, 1, 0.01, Missing::ignore_absent, 2},
 };
 
 // A few full rows and columns among sparse ones, as in text, and one of each that is empty.
@@ -108,7 +113,7 @@ TEST_P(EveryBackEnd, EveryMethodAgreesWithTheReference) {
 TEST_P(EveryBackEnd, EveryRankClassAgreesWithTheReference) {
   if (is_reference()) GTEST_SKIP() << "the reference is what the others are compared with";
   for (const Index k : {1, 16, 31, 33, 129}) {
-    for (const int method : {0, 1, 2, 3, 4}) {
+    for (const int method : {0, 1, 2, 3, 4, 19}) {
       // Coordinate descent on more components than columns is too ill-posed for float32.
       const bool wide_only = (method == 1 || method == 2) && k > 33;
       expect_agreement(GetParam().device, methods[method], 70, 45, k,
@@ -127,7 +132,7 @@ TEST_P(EveryBackEnd, EveryRankClassAgreesWithTheReference) {
 TEST_P(EveryBackEnd, LongRowsAgreeWithTheReference) {
   if (is_reference()) GTEST_SKIP() << "the reference is what the others are compared with";
   const Index length = is_simulated() ? 2'300 : 9'001;
-  for (const int method : {0, 3, 15}) {
+  for (const int method : {0, 3, 4, 15}) {
     expect_agreement(GetParam().device, methods[method], 11, length, 5, {dense32, sparse32}, 2);
     expect_agreement(GetParam().device, methods[method], length, 11, 5, {dense64, sparse64}, 2);
   }

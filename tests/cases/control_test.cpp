@@ -17,15 +17,19 @@ class Controlled {
     control = {.shape = {.k = 1, .stride = 1, .width = 1},
                .states = &state,
                .summaries = summaries_.data(),
-               .w = {w.data()},
+               .w = {.totals = w.data(), .rows = 10},
                .h = {h.data()},
                .history = history.data(),
                .history_length = std::ssize(history),
                .loss = beta,
                .free_loss = beta == frobenius,
                .extrapolate = extrapolate,
-               .max_iterations = 100,
-               .tolerance = 1e-3,
+               .stop = {.settling = extrapolate ? Settling::rows : Settling::gradient,
+                        .is_quadratic = beta == frobenius,
+                        .max_iterations = 100,
+                        .tolerance = 1e-3,
+                        .rounding = 1.6e-13},
+               .moved = &moved,
                .epsilon = 1e-7,
                .greatest_max = 10};
   }
@@ -33,7 +37,7 @@ class Controlled {
   // An iteration that lowers the loss by `fall`, to `loss`, and whose steps gain `gain`.
   FitStatus iterate(double loss, double fall, double gain) {
     w[total_cross] = 1000 - loss;
-    w[total_change] = -fall;
+    w[total_change] = control.extrapolate ? -fall : gradient;
     w[total_gain] = 2 * gain;
     h[total_divergence] = loss;
     run_control(control, 0);
@@ -43,6 +47,8 @@ class Controlled {
 
   Control control;
   FitState state;
+  double moved = 0;
+  double gradient = 0;
   std::array<double, total_scalars + 2> w{};
   std::array<double, total_scalars + 2> h{};
   std::array<double, 4> history{};
@@ -67,26 +73,54 @@ TEST(StopRule, EndsAnExactFit) {
 
 TEST(StopRule, NeedsThreeCalmIterationsInARowWhenExtrapolating) {
   Controlled fit(frobenius, true);
-  for (const double fall : {0.01, 0.01, 1.0, 0.01, 0.01}) {
+  for (const double fall : {0.01, 0.01, 1.0, 0.01, 0.01, 1.0, 0.01, 0.01}) {
     ASSERT_EQ(fit.iterate(500, fall), FitStatus::running);
   }
   EXPECT_EQ(fit.iterate(500, 0.01), FitStatus::converged);
   EXPECT_EQ(fit.iterate(400, 100), FitStatus::converged);
-  EXPECT_EQ(fit.state.iterations, 6) << "a fit that has stopped is left alone";
+  EXPECT_EQ(fit.state.iterations, 9) << "a fit that has stopped is left alone";
 }
 
 TEST(StopRule, CountsAFallThatTheStepsDoNotShow) {
   Controlled fit(frobenius, true);
-  for (int i = 0; i < 5; ++i) EXPECT_EQ(fit.iterate(500, 1, 0.01), FitStatus::running);
+  for (int i = 0; i < 12; ++i) EXPECT_EQ(fit.iterate(500, 1, 0.01), FitStatus::running);
+}
+
+TEST(StopRule, WaitsForTheRowsHoweverCalmTheLoss) {
+  const double allowed = 10 * 4 * 0.3 * std::sqrt(1e-3);  // for ten rows in four iterations
+  Controlled fit(frobenius, true);
+  fit.moved = 1.01 * allowed;
+  for (int i = 0; i < 30; ++i) ASSERT_EQ(fit.iterate(500, 0.01), FitStatus::running);
+  fit.moved = 0.99 * allowed;
+  for (int i = 0; i < 3; ++i) ASSERT_EQ(fit.iterate(500, 0.01), FitStatus::running);
+  EXPECT_EQ(fit.iterate(500, 0.01), FitStatus::converged);
+}
+
+TEST(StopRule, WaitsForScikitLearnsTests) {
+  Controlled cd(frobenius, false);
+  for (const double gradient : {1000.0, 1.1}) {
+    cd.gradient = gradient;
+    ASSERT_EQ(cd.iterate(500, 0.01), FitStatus::running);
+  }
+  cd.gradient = 0.9;
+  EXPECT_EQ(cd.iterate(500, 0.01), FitStatus::converged);
+
+  // The first loss is 1,000, and its root must fall by under a thousandth of that in ten
+  // iterations.
+  Controlled mu(frobenius, false);
+  mu.control.stop.settling = Settling::loss_root;
+  for (int i = 1; i < 30; ++i)
+    ASSERT_EQ(mu.iterate(i < 20 ? 400 : 398.7, 0.01), FitStatus::running);
+  EXPECT_EQ(mu.iterate(397.5, 0.01), FitStatus::converged);
 }
 
 TEST(StopRule, TellsTheLimitsApart) {
   Controlled strained(frobenius, false);
-  strained.control.tolerance = 1e-20;
+  strained.control.stop.tolerance = 1e-20;
   EXPECT_EQ(strained.iterate(500, 1e-11), FitStatus::precision_limit);
 
   Controlled counted(frobenius, false);
-  counted.control.tolerance = 0;
+  counted.control.stop.tolerance = 0;
   for (int i = 1; i < 100; ++i) ASSERT_EQ(counted.iterate(500, 0), FitStatus::running);
   EXPECT_EQ(counted.iterate(500, 0), FitStatus::iteration_limit);
   EXPECT_EQ(Controlled(frobenius, false).iterate(NAN, 0), FitStatus::not_finite);

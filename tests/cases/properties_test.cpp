@@ -171,13 +171,13 @@ TEST_P(EveryBackEnd, ARestartIsTheSameAloneAndInABatch) {
       run.tolerance = is_simulated() ? 2e-2 : 1e-3;
       run.restarts = is_simulated() ? 3 : 17;
       run.seed = 5;
+      run.init = Init::random;
       const auto batch = fit_as(form, V, 5, run);
       ASSERT_EQ(std::ssize(batch.restart_losses), run.restarts);
       EXPECT_NEAR(batch.loss,
                   *std::min_element(batch.restart_losses.begin(), batch.restart_losses.end()),
                   1e-3 * batch.loss);
       const Index restarts = std::exchange(run.restarts, 1);
-      run.init = Init::random;
       for (Index restart = 0; restart < restarts; ++restart) {
         run.seed = 5 + (static_cast<std::uint64_t>(restart) << 32U);
         if (restart == batch.best_restart) {

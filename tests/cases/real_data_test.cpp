@@ -54,6 +54,8 @@ TEST_P(EveryBackEnd, RealMatricesGiveTheReferencesLossAfterFiftyIterations) {
   const Options run = exactly(50, Solver::mu);
   for (const char* name : {"20news/counts.mtx.gz", "orl/faces.npy"}) {
     const auto path = std::filesystem::path(folder != nullptr ? folder : "") / name;
+    if (is_simulated() && path.extension() != ".npy")
+      continue;  // its 40,795 columns are slow there
     if (!std::filesystem::exists(path)) GTEST_SKIP() << name << " is not under CUNMF_DATA";
     const std::vector<double>& expected = reference_losses(path, is_simulated(), run);
     const std::vector<double> single = losses_of<float>(path, is_simulated(), run);

@@ -85,7 +85,7 @@ struct Job {
 };
 
 constexpr Job jobs[] = {{"dense mu", false, Solver::mu, 2},
-                        {"dense Itakura-Saito", false, Solver::automatic, 0},
+                        {"dense beta 0.5", false, Solver::automatic, 0.5},
                         {"sparse auto", true, Solver::automatic, 2},
                         {"sparse KL", true, Solver::automatic, 1},
                         {"sparse beta 1.5, missing", true, Solver::mu, 1.5, Missing::ignore}};

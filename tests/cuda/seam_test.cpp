@@ -8,6 +8,7 @@
 #include "backends.hpp"
 #include "core/buffer.hpp"
 #include "cuda/tuning.hpp"
+#include "kernels/prior.hpp"
 #include "tests/cuda/support.hpp"
 
 #ifdef CUNMF_SIMULATED
@@ -27,6 +28,7 @@ struct Method {
   int sweeps = 1;
   bool extrapolates = false;
   bool row_by_row = false;
+  bool by_newton = false;
 };
 
 const Method methods[] = {
@@ -49,6 +51,15 @@ const Method methods[] = {
     {"beta 1.5, missing", Rule::multiplicative, 1.5, Missing::ignore},
     {"beta 0.5, absent", Rule::multiplicative, 0.5, Missing::ignore_absent},
     {"beta 3, measure", {}, 3},
+};
+
+const Method newton_methods[] = {
+    {"kl", Rule::multiplicative, 1, Missing::error, 2, true, false, true},
+    {"frobenius, missing", Rule::multiplicative, 2, Missing::ignore, 2, true, false, true},
+    {"beta 1.5, missing", Rule::multiplicative, 1.5, Missing::ignore, 1, true, false, true},
+    {"kl, absent, row by row", Rule::multiplicative, 1, Missing::ignore_absent, 1, true, true,
+     true},
+    {"frobenius, row by row", Rule::coordinate, 2, Missing::error, 1, true, true, true},
 };
 
 const Tuning shrunk{.piece_length = 9, .tile_entries = 40, .fused_rank = 0, .shared_bytes = 0};
@@ -99,6 +110,7 @@ struct Rig {
         method.beta,
         method.missing};
     work.by_coordinates = method.rule == Rule::coordinate;
+    work.by_newton = method.by_newton;
     work.may_round = work.by_coordinates && method.extrapolates && setting.fits == 1;
     block->reserve(work);
     for (const int side : {0, 1}) {
@@ -201,8 +213,9 @@ std::vector<Total> totals_given(const Method& method, Accumulation accumulation)
   if (accumulation == Accumulation::product) given = {total_cross, total_fitted};
   if (!method.rule) return given;
   given.push_back(total_gain);
+  if (method.by_newton) given.insert(given.end(), {total_curvature, total_blurred});
   if (accumulation == Accumulation::product) given.push_back(total_cross_before);
-  if (method.rule == Rule::coordinate && method.extrapolates) given.push_back(total_change);
+  if (method.rule == Rule::coordinate) given.push_back(total_change);
   return given;
 }
 
@@ -225,6 +238,7 @@ Outcome take_steps(Rig<T> rig, const Method& method, Side side) {
                                  .row_tolerance = 0x1p-5},
                    .previous = method.extrapolates ? previous.data() : nullptr,
                    .needs_divergence = step.accumulation == Accumulation::entries};
+  const double* priors = rig.hold(std::vector<double>(3 * shape.fits * shape.k, 0x1p-6));
   std::vector<FitState> states(shape.fits);
   if (shape.fits == 3) states[1].status = FitStatus::converged;
   Outcome outcome;
@@ -233,11 +247,24 @@ Outcome take_steps(Rig<T> rig, const Method& method, Side side) {
   for (const double weight : {0.0, 0.5}) {
     for (FitState& state : states) state.weight = weight;
     update.states = rig.hold(states);
-    if (!method.rule) {
+    const NewtonRule<T> rule{
+        .l1 = 0x1p-8,
+        .l2 = 0x1p-1,
+        .priors = priors,
+        .depth = static_cast<T>(rig.factors[1 - static_cast<int>(side)].in().rows),
+        .least_share = 0x1p-2,
+        .first_free = update.first_free,
+        .sweeps = method.sweeps};
+    if (method.by_newton && method.row_by_row) {
+      rig.block->solve_rows(
+          step, NewtonSolve<T>{rule, 0x1p-5, update.previous, update.states, row_states.data()});
+    } else if (method.by_newton) {
+      rig.block->update(step, NewtonUpdate<T>{rule, 1, update.previous, update.states, true});
+    } else if (!method.rule) {
       rig.block->measure(step);
     } else if (method.row_by_row) {
-      rig.block->solve_rows(step, {update.rule, update.sweeps, update.constants, update.previous,
-                                   update.states, row_states.data()});
+      rig.block->solve_rows(step, RowSolve<T>{update.rule, update.sweeps, update.constants,
+                                              update.previous, update.states, row_states.data()});
     } else {
       rig.block->update(step, update);
     }
@@ -247,7 +274,8 @@ Outcome take_steps(Rig<T> rig, const Method& method, Side side) {
       const Index length = totals_length(shape);
       const std::vector<double> totals = download(backend, step.totals + fit * length, length);
       if (!method.row_by_row) {
-        record<double>(outcome, "moments", {totals.begin() + sums_offset(), totals.end()});
+        const Index end = method.by_newton ? gram_offset(shape) : length;
+        record<double>(outcome, "moments", {totals.begin() + sums_offset(), totals.begin() + end});
       }
       if (states[fit].status != FitStatus::running) continue;
       for (const Total total : totals_given(method, step.accumulation)) {
@@ -373,6 +401,26 @@ TYPED_TEST(Seam, HalfStepsAgreeWithTheReference) {
   }
 }
 
+// In one run of rows and in several, with a warp for each row and with several.
+TYPED_TEST(Seam, NewtonStepsAgreeWithTheReference) {
+  const Tuning cut{.newton_entries = 1000, .newton_warp_entries = 4};
+  for (const Method& method : newton_methods) {
+    for (Setting setting :
+         {Setting{Storage::csr, 37, 21, 10, 1, {}}, Setting{Storage::csc, 19, 75, 3, 3, cut},
+          Setting{Storage::column_major, 70, 9, 5, 2, cut}}) {
+      if (method.missing == Missing::ignore_absent && !is_sparse(setting)) continue;
+      if (method.row_by_row) setting.fits = 1;
+      for (const Side side : {Side::w, Side::h}) {
+        if (method.row_by_row && side == Side::h) continue;
+        SCOPED_TRACE(testing::Message()
+                     << method.name << ", k = " << setting.k << (side == Side::w ? ", W" : ", H"));
+        this->expect_same(take_steps(this->on_gpu(setting, method), method, side),
+                          take_steps(this->on_reference(setting, method), method, side));
+      }
+    }
+  }
+}
+
 TYPED_TEST(Seam, SetUpCallsAgreeWithTheReference) {
   for (const Setting& setting : settings) {
     SCOPED_TRACE(testing::Message() << "k = " << setting.k);
@@ -427,9 +475,9 @@ TYPED_TEST(Seam, ALoopIsRecordedOnceUnlessAnotherThreadSpoilsThat) {
       auto rig = this->on_gpu(setting, loop_of.second);
       int calls = 0;
       const Loop loop = rig.block->make_loop([&] {
-        rig.block->update(rig.step(Side::h), {});
+        rig.block->update(rig.step(Side::h), Update<TypeParam>{});
         if (++calls == 1 && spoiled) std::jthread(cudaDeviceSynchronize).join();
-        rig.block->update(rig.step(Side::w), {});
+        rig.block->update(rig.step(Side::w), Update<TypeParam>{});
       });
       loop(2);
       EXPECT_EQ(calls, spoiled ? 3 : 1);

@@ -174,7 +174,7 @@ struct Path {
 constexpr Path paths[] = {{"sparse auto", true, Solver::automatic, 2},
                           {"sparse KL", true, Solver::automatic, 1},
                           {"dense mu", false, Solver::mu, 2},
-                          {"dense Itakura-Saito", false, Solver::mu, 0}};
+                          {"dense beta 0.5", false, Solver::mu, 0.5}};
 
 // Without the first use, it is as if the kernel broke only on the caller's matrix.
 TEST_F(Failures, EachOfAnIterationsKernelsIsBrokenInTurn) {
