@@ -35,7 +35,7 @@ struct CUNMF_API Model : Result<T>, Description {
   /// Solves for new documents, which lie along the same axis as the fit's. Terms are matched by
   /// name and weighted as the fit's were. The result is this model with the new documents in the
   /// place of the old: a new W, or a new H where documents are columns.
-  /// The objective is the fit's, and `running` says how and where to solve.
+  /// The objective is the fit's, prior included, and `running` says how and where to solve.
   [[nodiscard]] Model transform(Dataset<T> data, const Matching& matching = {},
                                 const Options& running = {}) const;
 
@@ -78,8 +78,13 @@ template <class T>
 CUNMF_API DenseMatrix<T> conform(Dataset<T>& data, const Description& model,
                                  DenseView<const T> components, const Matching& matching = {});
 
-/// `running` with the model's loss, penalties and treatment of missing entries. If `running`
-/// allows missing entries, that is kept.
-CUNMF_API Options transform_options(const Description& model, Options running = {});
+/// `running` with the model's loss, penalties, treatment of missing entries and prior for
+/// documents. If `running` allows missing entries, that is kept.
+CUNMF_API Options transform_options(const Description& model, const Report& fit, Options running);
+
+template <class T>
+Options transform_options(const Model<T>& model, const Options& running = {}) {
+  return transform_options(model, model, running);
+}
 
 }  // namespace cunmf

@@ -13,6 +13,7 @@
 #include "cli/console.hpp"
 #include "io/output.hpp"
 #include "io/records.hpp"
+#include "io/report_fields.hpp"
 #include "io/result_folder.hpp"
 #include "io/text.hpp"
 
@@ -157,6 +158,14 @@ void print_summary(const Report& report, Index k, const Options& options) {
   line("relative error", figure(report.relative_error));
   if (report.svd_relative_error) {
     line("SVD's error", figure(*report.svd_relative_error) + ", which no fit of this rank beats");
+  }
+  if (io::has_prior(report)) {
+    line("prior",
+         options.beta == frobenius
+             ? fmt::format("learnt for missing entries; expect an error of about {} in each",
+                           figure(std::sqrt(report.noise)))
+             : fmt::format("learnt for missing entries; expect a loss of about {} in each",
+                           figure(report.noise / 2)));
   }
   line("dead components",
        fmt::format("{} of {}{}", report.dead_components, k,

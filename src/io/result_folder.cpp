@@ -30,6 +30,10 @@ constexpr std::array<const char*, 5> result_files = {"W.npy", "H.npy", "fit.json
 struct Put {
   Json& json;
 
+  void operator()(const char* key, const Prior& prior) const {
+    prior_fields(prior, Put{json[key]});
+  }
+
   template <class Value>
   void operator()(const char* key, const Value& value) const {
     if constexpr (std::is_enum_v<Value>) {
@@ -49,6 +53,8 @@ struct Get {
   }
 
   void operator()(const char* key, double& value) const { value = number(json.at(key)); }
+
+  void operator()(const char* key, Prior& prior) const { prior_fields(prior, Get{json.at(key)}); }
 
   void operator()(const char* key, std::vector<double>& values) const {
     for (const Json& value : json.at(key)) values.push_back(number(value));
@@ -158,6 +164,7 @@ std::string manifest_json(const Description& model, const Report& report, std::a
     put("stability", model.stability);
     put("outlier_threshold", model.outlier_threshold);
   }
+  if (has_prior(report)) learnt_fields(report, put);
   report_fields(report, put);
   return dump(json);
 }
@@ -175,6 +182,7 @@ void read_description(const fs::path& folder, const Json& manifest, Description&
   });
   option("documents", model.documents);
   report_fields(report, get);
+  if (manifest.contains("prior_w")) learnt_fields(report, get);
   if (manifest.contains("svd_relative_error")) {
     get("svd_relative_error", report.svd_relative_error.emplace());
   }
@@ -196,10 +204,14 @@ bool sizes_agree(const Model<T>& model) {
   const auto fits = [](const auto& list, Index size) {
     return list.empty() || std::ssize(list) == size;
   };
+  const auto covers = [&](const Prior& prior) {
+    return fits(prior.mean, model.H.rows) && prior.strength.size() == prior.mean.size() &&
+           prior.blur.size() == prior.mean.size();
+  };
   const auto& [W, H] = std::tie(model.W, model.H);
-  return !W.values.empty() && !H.values.empty() && std::ssize(W.values) == W.rows * W.cols &&
-         std::ssize(H.values) == H.rows * H.cols && W.cols == H.rows &&
-         fits(model.row_labels, W.rows) && fits(model.column_labels, H.cols) &&
+  return covers(model.prior_w) && covers(model.prior_h) && !W.values.empty() && !H.values.empty() &&
+         std::ssize(W.values) == W.rows * W.cols && std::ssize(H.values) == H.rows * H.cols &&
+         W.cols == H.rows && fits(model.row_labels, W.rows) && fits(model.column_labels, H.cols) &&
          fits(model.component_labels, H.rows) && fits(model.stability, H.rows) &&
          fits(model.idf, model.documents == Documents::rows ? H.cols : W.rows);
 }
@@ -276,9 +288,9 @@ void save(const Model<T>& model, const std::filesystem::path& folder, const Canc
   if (!sizes_agree(model)) {
     throw InvalidInput(fmt::format(
         "cannot save a model whose sizes do not agree: W is {} x {} and H is {} x {}, with {} row "
-        "labels, {} column labels and {} tf-idf weights",
+        "labels, {} column labels, {} tf-idf weights and a prior for {} components",
         W.rows, W.cols, H.rows, H.cols, model.row_labels.size(), model.column_labels.size(),
-        model.idf.size()));
+        model.idf.size(), model.prior_w.mean.size()));
   }
   const std::string w_header = npy_header(W.rows, W.cols, sizeof(T));
   const std::string h_header = npy_header(H.rows, H.cols, sizeof(T));

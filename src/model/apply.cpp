@@ -89,12 +89,19 @@ DenseMatrix<T> conform(Dataset<T>& data, const Description& model, DenseView<con
   return dense_copy<T>(components, {}, shared);
 }
 
-Options transform_options(const Description& model, Options running) {
+Options transform_options(const Description& model, const Report& fit, Options running) {
   const Missing missing = running.missing;
   for_each_option([&](const OptionField& field, auto member) {
     if (field.role == Role::objective) running.*member = model.options.*member;
   });
   if (missing != Missing::error) running.missing = missing;
+  running.prior = model.documents == Documents::rows ? fit.prior_w : fit.prior_h;
+  if (!running.prior.empty() && running.solver != Solver::automatic) {
+    throw InvalidOption(fmt::format(
+        "the model has a prior for missing entries, which the {} solver cannot apply; transform "
+        "with the default solver, auto",
+        running.solver == Solver::mu ? "mu" : "cd"));
+  }
   return model.stability.empty() ? running : after_consensus(running);
 }
 
@@ -102,10 +109,13 @@ template <class T>
 Model<T> Model<T>::transform(Dataset<T> data, const Matching& matching,
                              const Options& running) const {
   const std::size_t earlier_notes = data.notes.size();
-  const Options solving = transform_options(*this, running);
   ProcessGroup group(running);
+  Options solving;
   DenseMatrix<T> used;
-  group.guard([&] { used = conform(data, *this, components_of(*this), matching); });
+  group.guard([&] {
+    solving = transform_options(*this, running);
+    used = conform(data, *this, components_of(*this), matching);
+  });
   Model placed{cunmf::transform(upright(data), used.view(), upright(solving, documents)),
                describe(data, solving)};
   group.guard([&] {
@@ -117,6 +127,9 @@ Model<T> Model<T>::transform(Dataset<T> data, const Matching& matching,
   placed.idf = idf;
   placed.stability = stability;
   placed.outlier_threshold = outlier_threshold;
+  placed.prior_w = this->prior_w;
+  placed.prior_h = this->prior_h;
+  placed.noise = this->noise;
   placed.command = "transform";
   placed.notes.assign(data.notes.begin() + earlier_notes, data.notes.end());
   return placed;

@@ -57,7 +57,13 @@ void put_heaviest_first(Model<T>& model, bool w_is_divided, ProcessGroup& proces
   };
   reorder_columns(model.W.view());
   reorder_columns(model.H.view().transposed());
-  reorder_columns(dense(model.stability.data(), 1, std::ssize(model.stability)));
+  const auto reorder = [&](std::vector<double>& list) {
+    reorder_columns(dense(list.data(), 1, std::ssize(list)));
+  };
+  reorder(model.stability);
+  for (Prior* prior : {&model.prior_w, &model.prior_h}) {
+    for (auto* list : {&prior->mean, &prior->strength, &prior->blur}) reorder(*list);
+  }
 }
 
 }  // namespace

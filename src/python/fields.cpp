@@ -25,6 +25,12 @@ nb::object to_python(const Value& value) {
     return nb::cast(io::name_of(value));
   } else if constexpr (std::is_same_v<Value, std::vector<double>>) {
     return to_numpy(value);
+  } else if constexpr (std::is_same_v<Value, Prior>) {
+    if (value.empty()) return nb::none();
+    nb::dict lists;
+    io::prior_fields(value,
+                     [&](const char* name, const auto& list) { lists[name] = to_python(list); });
+    return lists;
   } else {
     return nb::cast(value);
   }
@@ -40,6 +46,14 @@ void from_python(const char* name, nb::handle given, Value& value) {
   } else if constexpr (std::is_same_v<Value, std::vector<double>>) {
     for (const nb::handle item : given) from_python(name, item, value.emplace_back());
     return;
+  } else if constexpr (std::is_same_v<Value, Prior>) {
+    if (given.is_none()) return;
+    if (nb::dict lists; nb::try_cast(given, lists)) {
+      io::prior_fields(value, [&](const char* key, auto& list) {
+        if (lists.contains(key)) from_python(name, lists[key], list);
+      });
+      if (!value.empty()) return;
+    }
   } else {
     if (nb::try_cast(given, value)) return;
     if constexpr (std::is_same_v<Value, double>) {
@@ -76,8 +90,9 @@ nb::dict to_dict(const Options& options) {
 
 nb::dict report_to_dict(const Report& report, const Options& options) {
   nb::dict fields;
-  io::report_fields(report,
-                    [&](const char* name, const auto& value) { fields[name] = to_python(value); });
+  const auto put = [&](const char* name, const auto& value) { fields[name] = to_python(value); };
+  io::report_fields(report, put);
+  if (io::has_prior(report)) io::learnt_fields(report, put);
   if (report.svd_relative_error) fields["svd_relative_error"] = *report.svd_relative_error;
   fields["options"] = to_dict(options);
   return fields;
@@ -149,6 +164,7 @@ void bind_options(nb::module_& module) {
 void read_report(const nb::dict& fields, Report& report, Description& model) {
   const Take take{fields};
   io::report_fields(report, take);
+  io::learnt_fields(report, take);
   take("svd_relative_error", report.svd_relative_error);
   take("command", model.command);
   take("input", model.input);

@@ -75,7 +75,7 @@ void bind_models(nb::module_& module) {
         Report report;
         Description model;
         read_report(fields, report, model);
-        return transform_options(model, running);
+        return transform_options(model, report, running);
       },
       nb::keep_alive<0, 2>());  // which keeps the allocator
 }

@@ -214,6 +214,24 @@ def test_consensus_finds_stable_topics_that_transform_can_use(cunmf, mixtures, d
     assert cunmf.load("again").fit["loss"] == pytest.approx(fit["loss"], rel=1e-4)
 
 
+@pytest.mark.parametrize(("documents", "factor"), [("rows", "W"), ("columns", "H")])
+def test_a_transform_uses_the_prior_of_its_fit(cunmf, counts, documents, factor):
+    np.save(
+        "holed.npy", np.where(np.random.default_rng(0).random(counts.shape) < 0.3, np.nan, counts)
+    )
+    flags = f"--missing ignore --tol 1e-9 --precision f64 --documents {documents}"
+    assert "learnt for missing entries" in cunmf(f"fit holed.npy -k 3 {flags} -o out").stdout
+    cunmf("transform out holed.npy -o again")
+    fit, again = cunmf.load("out"), cunmf.load("again")
+    wanted = getattr(fit, factor)
+    assert_allclose(getattr(again, factor), wanted, atol=1e-2 * wanted.max(), equal_nan=False)
+    assert again.fit["prior_w"] == fit.fit["prior_w"]
+    refused = cunmf("transform out holed.npy -o again --solver mu", status=2)
+    assert "prior for missing entries, which the mu solver" in refused.stderr
+    assert "prior" not in cunmf("fit counts.npy -k 3 -o whole").stdout
+    assert "prior_w" not in cunmf.load("whole").fit
+
+
 @pytest.mark.usefixtures("mixtures")
 def test_rank_finds_the_planted_topics(cunmf):
     plain = cunmf("rank -k 1..4,6..8:2 mixed.npy").stdout

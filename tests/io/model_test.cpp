@@ -110,6 +110,48 @@ TEST_P(Models, ASavedModelKeepsItsLossWeightsAndLabels) {
   EXPECT_TRUE(refuses([&] { return model.transform(data); }, "not the model's"));
 }
 
+TEST_P(Models, ASavedModelKeepsItsPriorForMissingEntries) {
+  Rows holed(40, std::vector<double>(12));
+  for (int i = 0; i < 40; ++i) {
+    for (int j = 0; j < 12; ++j) {
+      const int noise = (i * 37 + j * j * 11 + i * j) % 5;
+      const int signal = (j % 3 + 1) * ((i / 3 + j % 3 * (i + 1)) % 4) * 3;
+      holed[i][j] = (i + 5 * j) % 7 < 2 ? NAN : 1 + signal + noise;
+    }
+  }
+  const Labels terms = {"a", "b", "c", "d", "e", "f", "g", "h", "i", "j", "k", "l"};
+  const Dataset<double> data = corpus(holed, terms);
+  // Random starts leave the components in several orders, which the prior must follow.
+  for (std::uint64_t seed = 0; seed < 3; ++seed) {
+    const Options options{.init = Init::random,
+                          .max_iterations = 200,
+                          .tolerance = 0,
+                          .seed = seed,
+                          .missing = Missing::ignore};
+    const Model<double> model = fit_model(data, 3, options);
+    ASSERT_GT(model.noise, 0);
+    save(model, root / "model");
+    expect_near(load<double>(root / "model").transform(data).proportions(), model.proportions(),
+                3e-3);
+  }
+
+  Model<double> model = load<double>(root / "model");
+  const Model<double> placed = model.transform(data);
+  EXPECT_EQ(placed.noise, model.noise);
+  expect_near(amounts(placed.transform(data)), amounts(placed), 1e-9);
+  Rows masked = {holed[1]};
+  std::fill(masked[0].begin() + 2, masked[0].end(), NAN);
+  expect_near(
+      amounts(model.transform(corpus({{holed[1][0], holed[1][1]}}, {"a", "b"}), {Absent::shared})),
+      amounts(model.transform(corpus(masked, terms))), 1e-3);
+  EXPECT_THROW((void)model.transform(data, {}, {.solver = Solver::mu}), InvalidOption);
+  EXPECT_TRUE(
+      transform_options(consensus_model(data, 2, {.restarts = 2, .missing = Missing::ignore}, 2))
+          .prior.empty());
+  model.prior_h.blur.pop_back();
+  EXPECT_TRUE(refuses([&] { save(model, root / "model"); }, "sizes do not agree"));
+}
+
 TEST_P(Models, AbsentTermsAreRefusedLeftOutOrZero) {
   const Model<double> model = known({{1, 1, 0, 0}, {0, 0, 1, 1}}, abcd);
   const Dataset<double> part = corpus({{3, 2, 3}}, {"d", "a", "c"});

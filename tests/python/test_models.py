@@ -1,5 +1,6 @@
 """Keeping a model and applying it again: names, weights, and the same answer from every side."""
 
+import dataclasses
 import pickle
 
 import numpy as np
@@ -270,3 +271,35 @@ def test_new_cells_keep_their_topics_on_shared_genes_and_in_any_batch():
     print(f"main topic changed: {shared:.0%} shared, {zero:.0%} zero; accuracy {accuracy:.2f}")
     assert shared < zero
     assert accuracy > 0.7
+
+
+def test_a_prior_for_missing_entries_goes_wherever_the_model_does(tmp_path):
+    random = np.random.default_rng(0)
+    X = random.poisson(random.gamma(1, 2, (60, 3)) @ np.kron(np.eye(3), [1, 2, 3, 4])).astype(float)
+    X[random.random(X.shape) < 0.3] = np.nan
+    model = cunmf.NMF(3, missing="ignore", tol=0, max_iter=300)
+    W = model.fit_transform(X)
+    assert model.noise_ > 0
+    assert_close(model.prior_w_["mean"], W.mean(axis=0), 1e-2)
+    assert_close(model.prior_h_["mean"], model.components_.mean(axis=1), 1e-2)
+    model.save(tmp_path)
+    loaded = cunmf.load(tmp_path)
+    for kept in (
+        model,
+        loaded,
+        pickle.loads(pickle.dumps(model)),
+        pickle.loads(pickle.dumps(loaded)),
+    ):
+        assert_close(kept.transform(X), W, 1e-2)
+    assert model.score(X) == pytest.approx(-model.report_["loss"] / len(X), rel=1e-2)
+    turned = dataclasses.replace(loaded, W=W, row_labels=None, documents="columns")
+    assert_close(turned.transform(X), model.components_.T, 1e-2)
+
+    with pytest.raises(cunmf.InvalidOption, match="prior for missing entries, which the mu solver"):
+        loaded.transform(X, solver="mu")
+    with pytest.raises(cunmf.InvalidOption, match="which the cd solver"):
+        model.set_params(solver="cd").transform(X)
+    model.set_params(solver="auto").prior_w_ = None
+    assert np.abs(model.transform(X) - W).max() > 0.02 * W.max()
+    model.fit(C)
+    assert model.prior_w_ is model.prior_h_ is model.noise_ is None

@@ -53,6 +53,8 @@ _REPORTED = {
     "device_": "device",
     "device_reason_": "device_reason",
 }
+# The same, for the fields that only a fit with a prior has.
+_LEARNT = {"prior_w_": "prior_w", "prior_h_": "prior_h", "noise_": "noise"}
 
 
 class _Fit(NamedTuple):
@@ -132,6 +134,9 @@ class NMF(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
     seed_ : the ``random_state`` that repeats the fit
     column_labels_, component_labels_ : the names of X's columns and of fixed components, or None
     idf_ : each column's weight with ``tfidf=True``, or None
+    prior_w_, prior_h_ : the "mean", "strength" and "blur" of each component, which a fit with
+        missing entries learnt for W's rows and H's columns, or None. ``transform`` uses the first
+    noise_ : with a prior, twice the divergence to expect of a new entry, or None
     trace_ : with ``trace=True``, a dictionary for each half step, or None
     report_ : the figures and options that ``save`` writes to fit.json
     """
@@ -149,6 +154,9 @@ class NMF(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
     column_labels_: list[str] | None = None
     component_labels_: list[str] | None = None
     idf_: Floats | None = None
+    prior_w_: dict[str, Floats] | None = None
+    prior_h_: dict[str, Floats] | None = None
+    noise_: float | None = None
 
     def __init__(
         self,
@@ -289,7 +297,7 @@ class NMF(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
             column_labels=self.column_labels_,
             component_labels=self.component_labels_,
             idf=self.idf_,
-            report=self.report_,
+            report=self.report_ | {field: getattr(self, name) for name, field in _LEARNT.items()},
         )
 
     def _fit(self, X: Any, W: Array, H: Array) -> Array:
@@ -312,7 +320,7 @@ class NMF(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         self.n_components_: int = fit.H.shape[0]
         self.activation_totals_ = totals
         self.report_ = report = fit.report.to_dict(fit.options)
-        self.__dict__.update({name: report.get(field) for name, field in _REPORTED.items()})
+        vars(self).update({name: report.get(key) for name, key in (_REPORTED | _LEARNT).items()})
         self.reconstruction_err_ = _core.reconstruction_error(report["loss"], fit.options)
         self.seed_ = fit.options.seed
         return fit.W
@@ -385,6 +393,9 @@ class NMF(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
     def _solve_w(self, V: Input, H: Input, *, as_sklearn: bool) -> tuple[Array, _core.Report]:
         options = make_options(vars(self), V.home)
         options.svd_error = False
+        if self.prior_w_ is not None:
+            fit = {"options": options.to_dict(), "prior_w": self.prior_w_}
+            options = _core.transform_options(fit, options)
         if not (as_sklearn and self.solver != "auto" and self.missing == "error"):
             return solve_w(V, H, options, self.verbose)
         # scikit-learn's iterates need its start, and all rows to stop together.

@@ -103,6 +103,8 @@ class Factorization(Versioned):
             return self
         options = self.report.get("options", {})
         options = options | _core.Options.from_dict(options).transposed().to_dict()
+        turned = {"prior_w": "prior_h", "prior_h": "prior_w"}
+        report = {turned.get(key, key): value for key, value in self.report.items()}
         return Factorization(
             W=self.H.T,
             H=self.W.T,
@@ -110,13 +112,13 @@ class Factorization(Versioned):
             column_labels=self.row_labels,
             component_labels=self.component_labels,
             idf=self.idf,
-            report=self.report | {"options": options | {"documents": "rows"}},
+            report=report | {"options": options | {"documents": "rows"}},
         )
 
     def transform(
         self, X: Any, *, absent: AbsentName = "error", **running: Unpack[Running]
     ) -> Array:
-        """Solves for new documents, with the fit's loss, penalties and tf-idf weights.
+        """Solves for new documents, with the fit's loss, penalties, prior and tf-idf weights.
 
         X has its documents along the same axis as the fit had, and the result has a row for each.
         Terms are matched by name. If X lacks some, ``absent="shared"`` solves on the others alone,
