@@ -3,7 +3,7 @@ set(kernels ${PROJECT_SOURCE_DIR}/kernels/cpu/kernels.cpp)
 add_library(cunmf_core OBJECT
   api/canonical.cpp api/fit.cpp api/plan.cpp api/system.cpp
   survey/clusters.cpp survey/consensus.cpp survey/hold_out.cpp survey/pool.cpp
-  survey/select_rank.cpp
+  survey/recommend.cpp survey/scorer.cpp survey/select_rank.cpp
   solver/audit.cpp solver/checks.cpp solver/cost.cpp solver/device.cpp solver/device_choice.cpp
   solver/first_use.cpp solver/fit_batch.cpp solver/fitter.cpp solver/methods/row_solver.cpp
   solver/probe.cpp solver/problem.cpp solver/reporter.cpp solver/run.cpp solver/sample.cpp

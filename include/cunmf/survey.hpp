@@ -68,15 +68,15 @@ CUNMF_API Result<double> refit_components(const MatrixView<double>& V, DenseView
                                           const Options& options = {});
 
 enum class HoldOut {
-  automatic,  ///< thinning for whole numbers under KL, or with a fifth of them zero; else blocks
-  thinning,   ///< splits each count 80/20 and fits KL, whatever Options::beta is
-  blocks,     ///< bi-cross-validation
+  automatic,  ///< blocks, under KL for whole numbers that are often zero or one
+  thinning,   ///< for Poisson counts: splits each 80/20 and fits KL, whatever Options::beta is
+  blocks,     ///< predicts each entry from other rows and other columns
 };
 
 struct RankScore {
   Index k = 0;
-  double held_out = 0;        ///< KL divergence for thinning; relative error for blocks
-  double stability = 0;       ///< the mean of Consensus::stability over the restarts
+  double held_out = 0;   ///< a KL divergence or a relative error; see RankSurvey::by_divergence
+  double stability = 0;  ///< the mean of Consensus::stability over the restarts
   double training_error = 0;  ///< relative, of the best restart, on the data that it saw
   double svd_error = 0;       ///< the bound on that; NaN where entries are missing
 };
@@ -84,13 +84,14 @@ struct RankScore {
 struct RankSurvey {
   std::vector<RankScore> scores;  ///< by rising k
   Index best = 0;
-  Index plateau_first = 0;  ///< the ranks around `best` that do nearly as well
+  Index plateau_first = 0;  ///< the ranks around `best` that the held-out data cannot tell from it
   Index plateau_last = 0;
   bool at_edge = false;  ///< a better k may lie outside the ranks that were tried
   HoldOut method = HoldOut::automatic;
-  std::string rule;         ///< how `best` was chosen, in a sentence
-  bool cancelled = false;   ///< `scores` then holds only the ranks that had finished
-  std::string gpu_failure;  ///< as in a Report
+  std::string rule;            ///< how `best` was chosen, in a sentence
+  bool cancelled = false;      ///< `scores` then holds only the ranks that had finished
+  std::string gpu_failure;     ///< as in a Report
+  bool by_divergence = false;  ///< the fits and RankScore::held_out go by KL divergence
 };
 
 /// With a communicator, every process passes the whole V and takes a share of the ranks.

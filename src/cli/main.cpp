@@ -253,7 +253,7 @@ void add_rank(CLI::App& root, Arguments& to, Processes& processes) {
              Choices<HoldOut>{{"auto", HoldOut::automatic},
                               {"thinning", HoldOut::thinning},
                               {"blocks", HoldOut::blocks}},
-             "auto thins counts, and holds out blocks of other data");
+             "auto holds out blocks, under KL for counts; thinning suits only Poisson counts");
   add_input(app, to);
   add_model(app, to, fmt::format("Fits at each rank (default {})", survey_restarts));
   add_running(app, to);

@@ -174,8 +174,8 @@ void print_summary(const Report& report, Index k, const Options& options) {
 
 void print_survey(const RankSurvey& survey) {
   fmt::print("{:>5} {:>16} {:>10} {:>15} {:>10}\n", "k",
-             survey.method == HoldOut::thinning ? "held-out KL" : "held-out error", "stability",
-             "training error", "SVD bound");
+             survey.by_divergence ? "held-out KL" : "held-out error", "stability", "training error",
+             "SVD bound");
   for (const RankScore& score : survey.scores) {
     fmt::print("{:>5} {:>16.7g} {:>10} {:>15} {:>10}{}\n", score.k, score.held_out,
                figure(score.stability), figure(score.training_error), figure(score.svd_error),

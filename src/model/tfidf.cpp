@@ -111,9 +111,9 @@ HoldOut prepare_tfidf_survey(Dataset<T>& counts, HoldOut method) {
     return method;
   }
   counts.notes.emplace_back(
-      "counts are thinned before any weighting, so k is chosen on the counts themselves; hold out "
-      "blocks to survey the tf-idf matrix instead");
-  return HoldOut::thinning;
+      "k is chosen on the counts themselves, before any weighting; ask for blocks by name to "
+      "survey the tf-idf matrix instead");
+  return method;
 }
 
 template void apply_known_idf(Dataset<float>&, std::vector<double>);

@@ -148,6 +148,7 @@ void bind_results(nb::module_& module) {
       .def_ro("plateau_last", &RankSurvey::plateau_last)
       .def_ro("at_edge", &RankSurvey::at_edge)
       .def_ro("method", &RankSurvey::method)
+      .def_ro("by_divergence", &RankSurvey::by_divergence)
       .def_ro("rule", &RankSurvey::rule)
       .def_ro("gpu_failure", &RankSurvey::gpu_failure);
 }

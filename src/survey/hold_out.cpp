@@ -5,8 +5,8 @@
 #include <numeric>
 #include <random>
 
+#include <cunmf/error.hpp>
 #include <cunmf/fit.hpp>
-#include <cunmf/survey.hpp>
 
 #include "kernels/starts.hpp"
 
@@ -14,66 +14,26 @@ namespace cunmf {
 namespace {
 
 constexpr double test_share = 0.2;
-// A fit gives some entries no probability at all; this much of the rank-1 model bounds their cost.
-constexpr double smoothing = 0.01;
 
-// Calls visit(row, col, value) for each stored entry, a row at a time, or for CSC a column.
-template <class T, class Visit>
-void for_each_entry(const MatrixView<T>& V, const Visit& visit) {
-  const bool by_columns = V.format == Format::csc;
-  for (Index line = 0; line < (by_columns ? V.cols : V.rows); ++line) {
-    if (!V.is_sparse()) {
-      for (Index col = 0; col < V.cols; ++col) visit(line, col, V.as_dense()(line, col));
-      continue;
-    }
-    for (Index at = V.offsets[line], end = V.offsets[line + 1]; at < end; ++at) {
-      visit(by_columns ? V.indices[at] : line, by_columns ? line : V.indices[at], V.values[at]);
-    }
-  }
-}
+constexpr int row_folds = 3;
+constexpr int column_folds = 5;
+// A small table's score depends on the deal, so it is dealt again until about this many entries
+// have been predicted.
+constexpr Index enough_entries = 5000;
+constexpr Index most_deals = 4;
 
-// Takes entries in for_each_entry's order.
-template <class T>
-class Builder {
- public:
-  Builder(Format format, Index rows, Index cols) : made_{.format = format} {
-    if (format == Format::csc) std::swap(rows, cols);
-    if (format == Format::dense) {
-      made_.dense = {rows, cols};
-    } else {
-      made_.sparse = {rows, cols, std::vector<Index>(rows + 1)};
-    }
-  }
-
-  void add(Index row, Index col, T value) {
-    if (made_.format == Format::dense) {
-      made_.dense(row, col) = value;
-      return;
-    }
-    if (made_.format == Format::csc) std::swap(row, col);
-    ++made_.sparse.offsets[row + 1];
-    made_.sparse.indices.push_back(static_cast<std::int32_t>(col));
-    made_.sparse.values.push_back(value);
-  }
-
-  Derived<T> finish() {
-    std::vector<Index>& offsets = made_.sparse.offsets;
-    std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
-    return std::move(made_);
-  }
-
- private:
-  Derived<T> made_;
-};
+// A fit that only scores a rank need not be settled.
+constexpr double scoring_tolerance = 1e-4;
 
 // Depends only on the seed and the entry's place, so V's format does not change the split.
-Index draw_test_count(Index count, std::uint64_t key) {
+Index draw_events(Index count, double share, std::uint64_t key) {
+  if (share == 1) return count;
   if (count > 32) {
     std::minstd_rand engine(key);
-    return std::binomial_distribution<Index>(count, test_share)(engine);
+    return std::binomial_distribution<Index>(count, share)(engine);
   }
   Index drawn = 0;
-  for (Index event = 0; event < count; ++event) drawn += uniform(key, event) <= test_share;
+  for (Index event = 0; event < count; ++event) drawn += uniform(key, event) <= share;
   return drawn;
 }
 
@@ -86,14 +46,38 @@ std::vector<int> deal_folds(Index count, int folds, std::uint64_t key) {
   return dealt;
 }
 
-// Each line's place in a block, or -1; and at the end, how many there are.
-std::vector<Index> places_in_block(const std::vector<int>& line_folds, int fold, bool held) {
-  std::vector<Index> places;
-  places.reserve(line_folds.size() + 1);
-  Index count = 0;
-  for (const int own : line_folds) places.push_back((own == fold) == held ? count++ : -1);
-  places.push_back(count);
-  return places;
+// Some of a matrix's rows or columns.
+struct Lines {
+  std::vector<Index> taken;
+  std::vector<Index> places;  // of every line among those, or -1
+
+  Lines(const std::vector<int>& folds, int fold, bool held) {
+    for (Index line = 0; line < std::ssize(folds); ++line) {
+      const bool is_taken = (folds[line] == fold) == held;
+      places.push_back(is_taken ? std::ssize(taken) : -1);
+      if (is_taken) taken.push_back(line);
+    }
+  }
+};
+
+template <class T>
+Derived<T> rows_of(const Tempered<T>& data, const Lines& rows) {
+  Builder<T> builder(data.V().format, std::ssize(rows.taken), data.V().cols);
+  for_each_entry(data.V(), [&](Index row, Index col, T value) {
+    if (rows.places[row] < 0) return;
+    builder.add(rows.places[row], col,
+                static_cast<T>(value * data.factor(row, col) / data.scale()));
+  });
+  return builder.finish();
+}
+
+template <class T>
+Derived<T> columns_of(const MatrixView<T>& V, const Lines& cols) {
+  Builder<T> builder(V.format, V.rows, std::ssize(cols.taken));
+  for_each_entry(V, [&](Index row, Index col, T value) {
+    if (cols.places[col] >= 0) builder.add(row, cols.places[col], value);
+  });
+  return builder.finish();
 }
 
 }  // namespace
@@ -102,118 +86,115 @@ template <class T>
 Wholeness wholeness_of(const MatrixView<T>& V, double scale) {
   Wholeness found;
   double positive = 0;
+  double ones = 0;
   for_each_entry(V, [&](Index, Index, T value) {
     const double count = value / scale;
     found.whole_numbers = found.whole_numbers && count == std::floor(count) && count < 0x1p31;
     positive += count > 0;
+    ones += count == 1;
   });
+  found.one_share = ones / std::max(positive, 1.0);
   found.zero_share = 1 - positive / (static_cast<double>(V.rows) * static_cast<double>(V.cols));
   return found;
 }
 
 template <class T>
-Thinning<T>::Thinning(const MatrixView<T>& V, double scale, std::uint64_t seed)
-    : row_sums_(V.rows), col_sums_(V.cols) {
+Thinning<T>::Thinning(const Tempered<T>& data, const Scorer<T>& scorer, std::uint64_t seed)
+    : scorer_(scorer) {
+  const MatrixView<T>& V = data.V();
   const Format format = V.format == Format::csc ? Format::csc : Format::csr;
   Builder<T> training(format, V.rows, V.cols);
   Builder<T> test(format, V.rows, V.cols);
   const std::uint64_t key = mix_bits(seed ^ 0x7468696eU);
   for_each_entry(V, [&](Index row, Index col, T value) {
     if (value == 0) return;
-    const auto count = static_cast<Index>(value / scale);
-    const Index tested = draw_test_count(count, mix_bits(key + row * V.cols + col));
-    const auto kept = static_cast<T>(count - tested);
+    const std::uint64_t own = mix_bits(key + row * V.cols + col);
+    // A huge line is tempered by dropping events, which leaves it Poisson.
+    const Index count = draw_events(static_cast<Index>(value / data.scale()), data.factor(row, col),
+                                    mix_bits(~own));
+    const Index tested = draw_events(count, test_share, own);
     if (tested > 0) test.add(row, col, static_cast<T>(tested));
-    if (kept > 0) training.add(row, col, kept);
-    row_sums_[row] += kept;
-    col_sums_[col] += kept;
-    total_ += kept;
+    if (tested < count) training.add(row, col, static_cast<T>(count - tested));
   });
   training_ = training.finish();
   test_ = test.finish();
 }
 
 template <class T>
-double Thinning<T>::held_out(const Result<T>& fit) const {
-  return divergence(&fit);
+GroupLosses Thinning<T>::held_out(const Result<T>& fit) const {
+  DenseMatrix<double> W = scorer_.hedged(fit.W, fit);
+  for (double& amount : W.values) amount *= test_share / (1 - test_share);
+  std::vector<Index> rows(W.rows);
+  std::iota(rows.begin(), rows.end(), 0);
+  GroupLosses losses = scorer_.no_losses();
+  scorer_.add(test_.view(), W, fit.H, rows, losses);
+  return losses;
 }
 
-// Rows and columns that training left empty are predicted by no model, and are left out.
 template <class T>
-double Thinning<T>::divergence(const Result<T>* fit) const {
-  const double odds = test_share / (1 - test_share);
-  const double fit_share = fit != nullptr ? 1 - smoothing : 0;
-  const Index k = fit != nullptr ? fit->W.cols : 0;
-  double predicted = (1 - fit_share) * total_;
-  for (Index j = 0; j < k; ++j) {
-    double w_sum = 0;
-    for (Index row = 0; row < fit->W.rows; ++row) w_sum += fit->W(row, j);
-    predicted +=
-        fit_share * w_sum * std::accumulate(&fit->H(j, 0), &fit->H(j, 0) + fit->H.cols, 0.0);
-  }
-  double sum = odds * predicted;
-  for_each_entry(test_.view(), [&](Index row, Index col, T count) {
-    if (row_sums_[row] == 0 || col_sums_[col] == 0) return;
-    double rate = (1 - fit_share) * row_sums_[row] * col_sums_[col] / total_;
-    for (Index j = 0; j < k; ++j) rate += fit_share * fit->W(row, j) * fit->H(j, col);
-    sum += count * (std::log(count / (odds * rate)) - 1);
+GroupLosses Thinning<T>::rank_one() const {
+  const MatrixView<T> V = training();
+  std::vector<double> row_sums(V.rows);
+  std::vector<double> col_sums(V.cols);
+  for_each_entry(V, [&](Index row, Index col, T count) {
+    row_sums[row] += count;
+    col_sums[col] += count;
   });
-  return sum;
+  const double total = std::max(1.0, std::accumulate(row_sums.begin(), row_sums.end(), 0.0));
+  Result<T> fit{{}, {V.rows, 1}, {1, V.cols}};
+  for (Index row = 0; row < V.rows; ++row) fit.W(row, 0) = static_cast<T>(row_sums[row]);
+  for (Index col = 0; col < V.cols; ++col) fit.H(0, col) = static_cast<T>(col_sums[col] / total);
+  return held_out(fit);
 }
 
 template <class T>
-BlockFolds<T>::BlockFolds(const MatrixView<T>& V, double scale, std::uint64_t seed)
-    : V_(V),
-      scale_(scale),
-      row_folds_(deal_folds(V.rows, folds, mix_bits(seed ^ 0x726f77U))),
-      col_folds_(deal_folds(V.cols, folds, mix_bits(seed ^ 0x636f6cU))) {
-  if (V.rows < folds || V.cols < folds) {
-    throw InvalidInput("holding out blocks needs at least three rows and three columns");
+BlockFolds<T>::BlockFolds(const Tempered<T>& data, const Scorer<T>& scorer, std::uint64_t seed)
+    : data_(data), scorer_(scorer) {
+  const MatrixView<T>& V = data.V();
+  if (V.rows < 2 || V.cols < 2) {
+    throw InvalidInput("holding out blocks needs at least two rows and two columns");
+  }
+  const Index deals = std::clamp(enough_entries / V.rows / V.cols, Index{1}, most_deals);
+  for (Index deal = 0; deal < deals; ++deal) {
+    const std::uint64_t key = mix_bits(seed) + deal;
+    deals_.push_back({deal_folds(V.rows, row_folds, mix_bits(key ^ 0x726f77U)),
+                      deal_folds(V.cols, column_folds, mix_bits(key ^ 0x636f6cU))});
   }
 }
 
 template <class T>
-Derived<T> BlockFolds<T>::block(int fold, bool held_rows, bool held_cols) const {
-  const std::vector<Index> rows = places_in_block(row_folds_, fold, held_rows);
-  const std::vector<Index> cols = places_in_block(col_folds_, fold, held_cols);
-  Builder<T> builder(V_.format, rows.back(), cols.back());
-  for_each_entry(V_, [&](Index row, Index col, T value) {
-    if (rows[row] >= 0 && cols[col] >= 0)
-      builder.add(rows[row], cols[col], static_cast<T>(value / scale_));
-  });
-  return builder.finish();
+bool BlockFolds<T>::add_fold(const Deal& deal, int fold, Index k, Options options,
+                             GroupLosses& losses) const {
+  const Result<T> rest = fit(rows_of(data_, {deal.rows, fold, false}).view(), k, options);
+  if (rest.stop_reason == StopReason::cancelled) return false;
+  options.prior = rest.prior_w;
+  const Lines rows(deal.rows, fold, true);
+  const Derived<T> held = rows_of(data_, rows);
+  for (int part = 0; part < std::min<Index>(column_folds, rest.H.cols); ++part) {
+    const Lines given(deal.cols, part, false);
+    const Lines hidden(deal.cols, part, true);
+    const DenseMatrix<T> H = columns_of<T>(rest.H.view(), given).dense;
+    const Result<T> placed = transform(columns_of(held.view(), given).view(), H.view(), options);
+    if (placed.stop_reason == StopReason::cancelled) return false;
+    scorer_.add(columns_of(held.view(), hidden).view(), scorer_.hedged(placed.W, rest),
+                columns_of<T>(rest.H.view(), hidden).dense, rows.taken, losses);
+  }
+  return true;
 }
 
 template <class T>
-double BlockFolds<T>::held_out(Index k, const Options& options) const {
+GroupLosses BlockFolds<T>::held_out(Index k, const Options& options) const {
   Options single = options;
   single.restarts = 1;
-  single.svd_error = false;
-  // A fit of no iterations reports the loss of its start.
-  const Options measure{
-      .solver = Solver::mu,
-      .max_iterations = 0,
-      .missing = options.missing,
-      .device = options.device == Device::reference ? options.device : Device::cpu,
-      .threads = options.threads};
-  double residual = 0;
-  double squares = 0;
-  for (int fold = 0; fold < folds; ++fold) {
-    const Result<T> rest = fit(block(fold, false, false).view(), k, single);
-    if (rest.stop_reason == StopReason::cancelled) return NAN;
-    const Result<T> rows = transform(block(fold, true, false).view(), rest.H.view(), single);
-    const Result<T> cols = refit_components(block(fold, false, true).view(), rest.W.view(), single);
-    const Derived<T> corner = block(fold, true, true);
-    const double error =
-        fit(corner.view(), k, measure, {rows.W.view(), cols.H.view()}).relative_error;
-    double own_squares = 0;
-    for_each_entry(corner.view(), [&](Index, Index, double value) {
-      own_squares += std::isnan(value) ? 0 : std::pow(value * scale_, 2);
-    });
-    residual += error * error * own_squares;
-    squares += own_squares;
+  if (single.tolerance > 0) single.tolerance = std::max(single.tolerance, scoring_tolerance);
+  GroupLosses losses = scorer_.no_losses();
+  for (const Deal& deal : deals_) {
+    for (int fold = 0; fold < std::min<Index>(row_folds, data_.V().rows); ++fold) {
+      if (!add_fold(deal, fold, k, single, losses)) return losses;
+    }
   }
-  return squares > 0 ? std::sqrt(residual / squares) : 0;
+  for (double& loss : losses) loss /= static_cast<double>(deals_.size());
+  return losses;
 }
 
 template Wholeness wholeness_of(const MatrixView<float>&, double);

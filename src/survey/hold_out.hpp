@@ -1,6 +1,5 @@
-// Two ways to hold data out of a fit, each at a cost linear in the stored entries. Holding out
-// whole rows would not do: that error only falls with k.
-// V is on the host, valid, and canonical if it is sparse. It is the caller's matrix times `scale`.
+// Two ways to hold data out of a fit, each at a cost linear in the stored entries. Scoring whole
+// rows that W was solved on would not do: that error only falls with k.
 #pragma once
 
 #include <vector>
@@ -9,72 +8,64 @@
 #include <cunmf/options.hpp>
 #include <cunmf/result.hpp>
 
+#include "survey/scorer.hpp"
+
 namespace cunmf {
-
-// A matrix made from V, which keeps V's sparse orientation.
-template <class T>
-struct Derived {
-  DenseMatrix<T> dense;
-  SparseMatrix<T> sparse;
-  Format format = Format::dense;
-
-  [[nodiscard]] MatrixView<T> view() const {
-    if (format == Format::dense) return dense.view();
-    return format == Format::csr ? sparse.view() : sparse.view().transposed();
-  }
-};
 
 struct Wholeness {
   bool whole_numbers = true;
   double zero_share = 0;
+  double one_share = 0;  // of the positive entries
 };
 
+// V is the caller's matrix times `scale`.
 template <class T>
 Wholeness wholeness_of(const MatrixView<T>& V, double scale);
 
 // Each counted event goes to training with probability 0.8, and otherwise to the test. For Poisson
-// counts the two parts are independent, with the same components.
+// counts the two parts are independent, with the same components. For any others they share their
+// noise, and a fit gains by learning it.
 template <class T>
 class Thinning {
  public:
-  Thinning(const MatrixView<T>& V, double scale, std::uint64_t seed);
+  Thinning(const Tempered<T>& data, const Scorer<T>& scorer, std::uint64_t seed);
 
   [[nodiscard]] MatrixView<T> training() const { return training_.view(); }
-  // The KL divergence of the test counts from a fit to the training counts.
-  [[nodiscard]] double held_out(const Result<T>& fit) const;
+  // Of the test counts, from a fit to the training counts.
+  [[nodiscard]] GroupLosses held_out(const Result<T>& fit) const;
   // The same for the best rank-1 model, which has a closed form.
-  [[nodiscard]] double rank_one() const { return divergence(nullptr); }
+  [[nodiscard]] GroupLosses rank_one() const;
 
  private:
-  [[nodiscard]] double divergence(const Result<T>* fit) const;
-
+  const Scorer<T>& scorer_;
   Derived<T> training_;
   Derived<T> test_;
-  std::vector<double> row_sums_;
-  std::vector<double> col_sums_;
-  double total_ = 0;
 };
 
-// Bi-cross-validation (Owen and Perry 2009). A third of the rows and a third of the columns are
-// held out: the rest is fitted, the two blocks beside it give the held-out rows' and columns'
-// factors, and those predict the corner that no fit saw. Each of three folds takes another third.
+// H is fitted without a third of the rows. Each fifth of those rows' columns is then predicted,
+// with W solved on the other columns. Every entry is so predicted by factors that never saw it,
+// which asks nothing of the noise but that entries do not share it.
 template <class T>
 class BlockFolds {
  public:
-  static constexpr int folds = 3;
+  BlockFolds(const Tempered<T>& data, const Scorer<T>& scorer, std::uint64_t seed);
 
-  BlockFolds(const MatrixView<T>& V, double scale, std::uint64_t seed);
-
-  // The relative error over the three corners.
-  [[nodiscard]] double held_out(Index k, const Options& options) const;
+  // Unfinished if the caller cancels.
+  [[nodiscard]] GroupLosses held_out(Index k, const Options& options) const;
 
  private:
-  [[nodiscard]] Derived<T> block(int fold, bool held_rows, bool held_cols) const;
+  // The fold of each row and of each column.
+  struct Deal {
+    std::vector<int> rows;
+    std::vector<int> cols;
+  };
 
-  MatrixView<T> V_;
-  double scale_;
-  std::vector<int> row_folds_;
-  std::vector<int> col_folds_;
+  // Returns false if the caller cancels.
+  bool add_fold(const Deal& deal, int fold, Index k, Options options, GroupLosses& losses) const;
+
+  const Tempered<T>& data_;
+  const Scorer<T>& scorer_;
+  std::vector<Deal> deals_;
 };
 
 }  // namespace cunmf

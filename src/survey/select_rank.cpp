@@ -15,15 +15,13 @@
 #include "survey/clusters.hpp"
 #include "survey/hold_out.hpp"
 #include "survey/pool.hpp"
+#include "survey/recommend.hpp"
 
 namespace cunmf {
 namespace {
 
-// Ranks within this share of the whole gain over k = 1 do as well as the best.
-constexpr double plateau_share = 0.01;
-
-// A fit this close leaves nothing for a further component to explain.
-constexpr double exact_error = 1e-3;
+// A fit that leaves this share of the loss is exact.
+constexpr double exact_share = 1e-6;
 
 // Shows the ranks' fits to the caller as one run. A rank's share of the work is taken as its k.
 class SweepProgress {
@@ -70,47 +68,28 @@ double mean_stability(const ComponentPool& pool, int threads) {
   return std::accumulate(clusters.stability.begin(), clusters.stability.end(), 0.0) / pool.k;
 }
 
+// Settles the survey's method and loss, and returns the options for its fits.
 template <class T>
-HoldOut choose_method(const Problem<T>& problem, const Options& options, HoldOut asked) {
-  if (asked == HoldOut::blocks) return asked;
-  const Wholeness found = wholeness_of(problem.V(), problem.scale());
-  const bool counts = found.whole_numbers && problem.missing() == Missing::error;
-  if (asked == HoldOut::thinning && !counts) {
-    throw InvalidInput("thinning needs whole counts with none missing; hold out blocks instead");
+Options choose_method(const Problem<T>& problem, Options options, RankSurvey& survey) {
+  // A dense V has no absent entries, though the sparse matrices made from it do.
+  options.missing = problem.missing();
+  options.svd_error = false;
+  if (survey.method != HoldOut::blocks) {
+    const Wholeness found = wholeness_of(problem.V(), problem.scale());
+    const bool counts = found.whole_numbers && problem.missing() == Missing::error;
+    if (survey.method == HoldOut::thinning && !counts) {
+      throw InvalidInput("thinning needs whole counts with none missing; hold out blocks instead");
+    }
+    // Pixels and other measurements are whole numbers too, but are seldom both zero and one.
+    const bool are_rare = found.zero_share >= 0.2 && found.one_share >= 0.05;
+    if (counts && (survey.method == HoldOut::thinning || are_rare)) {
+      options.beta = kullback_leibler;
+      if (options.solver == Solver::cd) options.solver = Solver::automatic;
+    }
   }
-  // Pixels and other measurements are whole numbers too, but are seldom zero.
-  const bool by_kl = options.beta == kullback_leibler;
-  return counts && (asked == HoldOut::thinning || by_kl || found.zero_share >= 0.2)
-             ? HoldOut::thinning
-             : HoldOut::blocks;
-}
-
-void recommend(RankSurvey& survey, double rank_one) {
-  std::vector<RankScore> scores = survey.scores;
-  if (scores.empty()) return;
-  // Past an exact fit, held-out error still falls, but only because a block's components span less
-  // than the whole's do.
-  const auto exact = std::find_if(scores.begin(), scores.end(), [](const RankScore& score) {
-    return score.training_error < exact_error;
-  });
-  const bool is_capped = exact != scores.end();
-  if (is_capped) {
-    scores.erase(exact + 1, scores.end());
-    survey.rule += ", up to the first k that fits exactly";
-  }
-  const auto least = std::min_element(scores.begin(), scores.end(),
-                                      [](auto& a, auto& b) { return a.held_out < b.held_out; });
-  const double limit = least->held_out + plateau_share * std::max(0.0, rank_one - least->held_out);
-  const auto does_well = [&](const RankScore& score) { return score.held_out <= limit; };
-  const auto best = survey.method == HoldOut::thinning
-                        ? least
-                        : std::find_if(scores.begin(), scores.end(), does_well);
-  survey.best = best->k;
-  survey.plateau_first =
-      std::find_if_not(std::make_reverse_iterator(best), scores.rend(), does_well).base()->k;
-  survey.plateau_last = std::prev(std::find_if_not(best, scores.end(), does_well))->k;
-  survey.at_edge =
-      (best + 1 == scores.end() && !is_capped) || (best == scores.begin() && best->k > 1);
+  if (survey.method == HoldOut::automatic) survey.method = HoldOut::blocks;
+  survey.by_divergence = options.beta == kullback_leibler;
+  return options;
 }
 
 // One process's share of the fits, as if they were all of the mean rank.
@@ -123,9 +102,9 @@ Job share_of_work(const MatrixView<T>& V, const std::vector<Index>& all_ranks, i
   return job;
 }
 
-// Scores `ranks`, which are this process's share of `all_ranks`. Returns the score of k = 1.
+// Scores `ranks`, which are this process's share of `all_ranks`.
 template <class T>
-double score_ranks(ProcessGroup& processes, const MatrixView<T>& V, const std::vector<Index>& ranks,
+Trials score_ranks(ProcessGroup& processes, const MatrixView<T>& V, const std::vector<Index>& ranks,
                    const std::vector<Index>& all_ranks, Options options, RankSurvey& survey) {
   if constexpr (std::is_same_v<T, float>) {
     if (options.device == Device::reference) {
@@ -136,27 +115,33 @@ double score_ranks(ProcessGroup& processes, const MatrixView<T>& V, const std::v
   const auto host = make_cpu_backend<T>(options);
   ProcessGroup alone(options);
   const Problem<T> checked(*host, alone, V, options, false);
-  survey.method = choose_method(checked, options, survey.method);
+  options = choose_method(checked, options, survey);
+  const Tempered<T> data(checked.V(), checked.scale(), options);
+  const Scorer<T> scorer(data);
   std::optional<Thinning<T>> thinning;
   std::optional<BlockFolds<T>> blocks;
+  Derived<T> tempered;
+  MatrixView<T> training = V;
   if (survey.method == HoldOut::thinning) {
-    thinning.emplace(checked.V(), checked.scale(), options.seed);
-    options.beta = kullback_leibler;
-    if (options.solver == Solver::cd) options.solver = Solver::automatic;
-    survey.rule = "the least KL divergence on a held-out fifth of the counts";
+    training = thinning.emplace(data, scorer, options.seed).training();
   } else {
-    blocks.emplace(checked.V(), checked.scale(), options.seed);
-    survey.rule =
-        "the smallest k whose error on held-out blocks is within 1% of the whole gain over k = 1";
+    blocks.emplace(data, scorer, options.seed);
+    if (data.is_changed()) {
+      tempered = data.copy();
+      training = tempered.view();
+    }
   }
-  options.svd_error = false;
-  const MatrixView<T> training = thinning ? thinning->training() : V;
   SweepProgress sweep(options, ranks);
-  const auto blocks_error = [&](Index k) {
+  const auto on_blocks = [&](Index k) {
     options.progress = sweep.callback(k, false);
     return blocks->held_out(k, options);
   };
-  const double rank_one = thinning ? thinning->rank_one() : blocks_error(1);
+  Trials trials{{1, {thinning ? thinning->rank_one() : on_blocks(1)}}};
+  // Large counts have a small relative error long before their divergence is small.
+  const auto is_exact = [&](const Report& fit) {
+    return survey.by_divergence ? fit.loss <= exact_share * scorer.shown(trials[1].held_out)
+                                : fit.relative_error <= std::sqrt(exact_share);
+  };
 
   const Index highest = all_ranks.back();
   on_device<T>(processes, training, share_of_work(training, all_ranks, processes.size(), options),
@@ -177,36 +162,50 @@ double score_ranks(ProcessGroup& processes, const MatrixView<T>& V, const std::v
                    Ticker ticker(options);
                    ComponentPool pool;
                    Result<T> best{{}, {V.rows, *k}, {*k, V.cols}};
-                   const double error = solve_into_pool(problem, static_cast<int>(*k), options,
-                                                        best.W.view(), best.H.view(), ticker, pool)
-                                            .relative_error;
+                   const Report report =
+                       solve_into_pool(problem, static_cast<int>(*k), options, best.W.view(),
+                                       best.H.view(), ticker, pool);
                    if (sweep.ticker().cancelled()) break;
-                   const double held_out = thinning ? thinning->held_out(best) : blocks_error(*k);
+                   Trial& trial = trials[*k];
+                   if (*k > 1) trial.held_out = thinning ? thinning->held_out(best) : on_blocks(*k);
                    if (sweep.ticker().cancelled()) break;
-                   survey.scores.push_back({*k, held_out, mean_stability(pool, options.threads),
-                                            error, smaller(bounds[*k - 1], error)});
+                   trial.is_exact = is_exact(report);
+                   const double error = report.relative_error;
+                   survey.scores.push_back({*k, scorer.shown(trial.held_out),
+                                            mean_stability(pool, options.threads), error,
+                                            smaller(bounds[*k - 1], error)});
                    sweep.finish_rank(*k);
                  }
                });
   survey.cancelled = sweep.ticker().cancelled();
-  return rank_one;
+  return trials;
 }
 
 // Every process gets the scores that any of them finished.
-void share_scores(ProcessGroup& processes, const std::vector<Index>& ranks, RankSurvey& survey) {
-  DenseMatrix<double> table(std::ssize(ranks), 5);
+void share_scores(ProcessGroup& processes, const std::vector<Index>& ranks, RankSurvey& survey,
+                  Trials& trials) {
+  constexpr Index figures = 6;
+  DenseMatrix<double> table(std::ssize(ranks), figures + std::ssize(trials[1].held_out));
   for (const RankScore& score : survey.scores) {
     const Index row = std::lower_bound(ranks.begin(), ranks.end(), score.k) - ranks.begin();
-    const std::array line{1.0, score.held_out, score.stability, score.training_error,
-                          score.svd_error};
+    const Trial& trial = trials[score.k];
+    const std::array line{1.0,
+                          score.held_out,
+                          score.stability,
+                          score.training_error,
+                          score.svd_error,
+                          trial.is_exact ? 1.0 : 0.0};
     std::copy(line.begin(), line.end(), &table(row, 0));
+    std::ranges::copy(trial.held_out, &table(row, figures));
   }
   processes.sum(table.values);
   survey.cancelled = processes.any(survey.cancelled);
   survey.scores.clear();
   for (Index row = 0; row < table.rows; ++row) {
     const double* line = &table(row, 0);
-    if (line[0] > 0) survey.scores.push_back({ranks[row], line[1], line[2], line[3], line[4]});
+    if (line[0] == 0) continue;
+    survey.scores.push_back({ranks[row], line[1], line[2], line[3], line[4]});
+    trials[ranks[row]] = {GroupLosses(line + figures, line + table.cols), line[5] > 0};
   }
 }
 
@@ -234,9 +233,9 @@ RankSurvey survey_ranks(const MatrixView<T>& V, std::vector<Index> ranks, Option
       const Index turn = (std::ssize(ranks) - 1 - i) % round;
       if (std::min(turn, round - 1 - turn) == processes.index()) own.push_back(ranks[i]);
     }
-    const double rank_one = score_ranks(processes, V, own, ranks, options, survey);
-    share_scores(processes, ranks, survey);
-    recommend(survey, rank_one);
+    Trials trials = score_ranks(processes, V, own, ranks, options, survey);
+    share_scores(processes, ranks, survey, trials);
+    recommend(survey, trials);
   });
   return survey;
 }

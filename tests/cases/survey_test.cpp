@@ -132,7 +132,7 @@ TEST(SelectRank, FindsThePlantedRankOfMeasurements) {
   EXPECT_EQ(survey.method, HoldOut::blocks);
   EXPECT_EQ(survey.best, 5);
   EXPECT_EQ(survey.plateau_first, 5);
-  EXPECT_GE(survey.plateau_last, 5);
+  EXPECT_EQ(survey.plateau_last, 5);
   EXPECT_FALSE(survey.at_edge);
   EXPECT_GT(survey.scores[2].stability, 0.99);
   for (const RankScore& score : survey.scores) {
@@ -147,15 +147,62 @@ TEST(SelectRank, FindsThePlantedRankOfMeasurements) {
 }
 
 TEST(SelectRank, FindsThePlantedRankOfCountsInAnyFormat) {
-  const Matrix V = planted_counts(300, 200, 4, 6);
-  const RankSurvey survey = select_rank(V.view(), ranks_from(3, 6));
-  EXPECT_EQ(survey.method, HoldOut::thinning);
-  EXPECT_EQ(survey.best, 4);
-  const RankSurvey by_columns = select_rank(to_sparse(transposed(V)).view().transposed(), {4});
-  EXPECT_NEAR(by_columns.scores[0].held_out, survey.scores[1].held_out,
-              1e-6 * survey.scores[1].held_out);
+  const Matrix V = planted_counts(120, 80, 4, 6);
+  for (const HoldOut method : {HoldOut::automatic, HoldOut::thinning}) {
+    const RankSurvey survey = select_rank(V.view(), ranks_from(3, 5), {}, method);
+    EXPECT_EQ(survey.method == HoldOut::thinning, method == HoldOut::thinning);
+    EXPECT_TRUE(survey.by_divergence);
+    EXPECT_EQ(survey.best, 4);
+    const double held_out = survey.scores[1].held_out;
+    const auto by_columns = to_sparse(transposed(V));
+    EXPECT_NEAR(select_rank(by_columns.view().transposed(), {4}, {}, method).scores[0].held_out,
+                held_out, 1e-4 * held_out);
+    // A dense matrix has no absent entries, so its zeros count.
+    const Options absent{.missing = Missing::ignore_absent};
+    EXPECT_EQ(select_rank(V.view(), {4}, absent, method).scores[0].held_out, held_out);
+  }
   EXPECT_REFUSED(InvalidInput, select_rank(exact_product().view(), {2}, {}, HoldOut::thinning),
                  "whole counts");
+}
+
+TEST(SelectRank, ScoresTheZerosThatASparseMatrixDoesNotStore) {
+  const Matrix V = planted_measurements(40, 30, 2, 8).V;
+  EXPECT_NEAR(select_rank(to_sparse(V).view(), {2}).scores[0].held_out,
+              select_rank(V.view(), {2}).scores[0].held_out, 1e-5);
+}
+
+TEST(SelectRank, IsNotMisledByWholeNumbersThatAreNotPoisson) {
+  std::mt19937_64 engine(9);
+  Matrix pixels = planted_measurements(80, 60, 3, 9).V;
+  for (double& value : pixels.values) value = std::round(250 * value);
+  Matrix overdispersed = planted_counts(80, 60, 3, 9);
+  for (double& value : overdispersed.values) {
+    value = std::round(20 * value * std::gamma_distribution<>(2, 0.5)(engine));
+  }
+  EXPECT_EQ(select_rank(pixels.view(), ranks_from(2, 5)).best, 3);
+  EXPECT_EQ(select_rank(overdispersed.view(), ranks_from(2, 5)).best, 3);
+}
+
+TEST(SelectRank, IsNotMisledByOneHugeSample) {
+  const auto inflated = [](Matrix V) {
+    for (Index col = 0; col < V.cols; ++col) V(0, col) = 1e4 * (V(0, col) + V(1, col));
+    return V;
+  };
+  const Matrix measured = inflated(planted_measurements(80, 60, 3, 10).V);
+  const Matrix counted = inflated(planted_counts(80, 60, 3, 10));
+  for (const Matrix& V : {measured, transposed(measured), counted}) {
+    EXPECT_EQ(select_rank(V.view(), ranks_from(2, 4)).best, 3);
+  }
+  EXPECT_EQ(select_rank(counted.view(), {2, 3}, {}, HoldOut::thinning).best, 3);
+}
+
+TEST(SelectRank, FindsTheRankOfSmallTables) {
+  for (std::uint64_t seed = 0; seed < 3; ++seed) {
+    const Matrix V = planted_counts(40, 20, 3, seed);
+    EXPECT_EQ(select_rank(V.view(), ranks_from(2, 5)).best, 3) << "seed " << seed;
+  }
+  EXPECT_EQ(select_rank(Matrix(2, 2).view(), {1, 2}).best, 1);
+  EXPECT_REFUSED(InvalidInput, select_rank(Matrix(1, 5).view(), {1}), "at least two rows");
 }
 
 TEST(SelectRank, StopsAtAnExactFit) {

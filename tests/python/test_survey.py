@@ -70,9 +70,13 @@ def test_too_strict_a_threshold_does_not_lose_the_restarts():
     assert raised.value.pool.consensus(2).H.shape == (3, 20)
 
 
-@pytest.mark.parametrize(("X", "method"), [(NOISY, "blocks"), (COUNTS, "thinning")])
-def test_select_rank_finds_the_planted_rank(X, method):
-    survey = cunmf.select_rank(X, range(2, 8))
+@pytest.mark.parametrize(
+    ("X", "asked", "method"),
+    [(NOISY, "auto", "blocks"), (COUNTS, "auto", "blocks"), (COUNTS, "thinning", "thinning")],
+)
+def test_select_rank_finds_the_planted_rank(X, asked, method):
+    survey = cunmf.select_rank(X, range(2, 8), method=asked)
+    assert survey.by_divergence == (X is COUNTS)
     assert (survey.best, survey.method, survey.at_edge) == (4, method, False)
     assert survey.plateau[0] <= 4 <= survey.plateau[1]
     table = pd.DataFrame(survey.table)
@@ -80,6 +84,13 @@ def test_select_rank_finds_the_planted_rank(X, method):
     assert (table["svd_error"] <= table["training_error"]).all()
     assert "Recommended k: 4" in str(survey)
     assert survey.rule in str(survey)
+
+
+def test_large_counts_are_not_taken_for_an_exact_fit():
+    counts = np.random.default_rng(0).poisson(1e6 * (W * [1, 1, 1, 1e-3]) @ H)
+    survey = cunmf.select_rank(counts, [3, 4, 5], n_init=1, beta_loss="kullback-leibler")
+    assert survey.table["training_error"][0] < 1e-3
+    assert survey.best == 4
 
 
 def test_a_parameter_that_would_be_ignored_is_refused():

@@ -107,6 +107,7 @@ class RankSurvey:
     plateau_last: int
     at_edge: bool
     method: HoldOut
+    by_divergence: bool
     rule: str
     gpu_failure: str
 

@@ -223,7 +223,7 @@ class RankSurvey(Versioned):
 
     best: int
     plateau: tuple[int, int]
-    """The first and last ranks around `best` that do nearly as well."""
+    """The first and last ranks around `best` that the held-out data cannot tell from it."""
     at_edge: bool
     """A better rank may lie outside those that were tried."""
     method: str
@@ -232,6 +232,11 @@ class RankSurvey(Versioned):
     """How `best` was chosen."""
     table: dict[str, NDArray[Any]] = field(repr=False)
     """Columns k, held_out, stability, training_error and svd_error; pandas.DataFrame takes it."""
+    by_divergence: bool = False
+    """held_out is a KL divergence, and not a relative error."""
+
+    def _migrate_from_format_1(self) -> None:
+        vars(self)["by_divergence"] = self.method == "thinning"
 
     def __str__(self) -> str:
         lines = ["".join(f"{name:>16}" for name in self.table)[12:]]
@@ -252,7 +257,8 @@ def select_rank(
 ) -> RankSurvey:
     """Recommends a rank by the error on held-out data. The keywords are those of NMF.
 
-    "auto" thins counts and fits KL, and holds out blocks of other data. Pass counts unweighted.
+    "auto" holds out blocks, and fits counts under KL, so pass them unweighted. "blocks" keeps to
+    `beta_loss`, and "thinning" suits only Poisson counts.
     With a communicator, every process passes the whole of X and tries a share of the ranks.
     """
     with together(parameters.get("communicator")) as processes:
@@ -280,6 +286,7 @@ def select_rank(
         plateau=(survey.plateau_first, survey.plateau_last),
         at_edge=survey.at_edge,
         method=survey.method.name,
+        by_divergence=survey.by_divergence,
         rule=survey.rule,
         table={name: np.array([getattr(s, name) for s in survey.scores]) for name in _SCORES},
     )

@@ -192,7 +192,7 @@ def ranks(survey: RankSurvey) -> Figure:
     table = survey.table
     figure, panels = _figure(3, 3.8, 3.2, sharex=True)
     held_out, stability, training = panels
-    measure = "divergence" if survey.method == "thinning" else "relative error"
+    measure = "divergence" if survey.by_divergence else "relative error"
     held_out.plot(table["k"], table["held_out"], "o-")
     held_out.set_title(f"Held-out {measure} (lower is better)", loc="left")
     stability.plot(table["k"], table["stability"], "o-")
