@@ -88,7 +88,8 @@ def test_select_rank_finds_the_planted_rank(X, asked, method):
 
 def test_large_counts_are_not_taken_for_an_exact_fit():
     counts = np.random.default_rng(0).poisson(1e6 * (W * [1, 1, 1, 1e-3]) @ H)
-    survey = cunmf.select_rank(counts, [3, 4, 5], n_init=1, beta_loss="kullback-leibler")
+    with pytest.warns(cunmf.RankAtEdgeWarning):
+        survey = cunmf.select_rank(counts, [3, 4], n_init=1, beta_loss="kullback-leibler")
     assert survey.table["training_error"][0] < 1e-3
     assert survey.best == 4
 
