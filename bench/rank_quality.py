@@ -95,7 +95,7 @@ def holes(k: int, random: Random) -> Any:
 
 
 def ratings(k: int, random: Random) -> Any:
-    V = 1 + noisy(product(k, random), 0.2, random)
+    V = 1 + noisy(product(k - 1, random), 0.2, random)  # the offset is a component too
     return scipy.sparse.csr_array(V * (random.random(V.shape) < 0.4))
 
 

@@ -52,7 +52,8 @@ void recommend(RankSurvey& survey, const Trials& trials) {
   if (ranks.empty()) return;
   if (is_capped) survey.rule += ", up to the first k that fits exactly";
 
-  const double gain = std::max(0.0, total(losses(1)) - least);
+  // Where no rank gains anything, rounding must not choose among them.
+  const double gain = std::max(1e-4 * least, total(losses(1)) - least);
   const double price = std::min(share_of_gain * gain, share_of_rest * least);
   const auto cost = [&](Index k) { return total(losses(k)) + price * static_cast<double>(k); };
   const auto best = std::ranges::min_element(ranks, {}, cost);

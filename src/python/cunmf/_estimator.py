@@ -320,7 +320,8 @@ class NMF(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         self.n_components_: int = fit.H.shape[0]
         self.activation_totals_ = totals
         self.report_ = report = fit.report.to_dict(fit.options)
-        vars(self).update({name: report.get(key) for name, key in (_REPORTED | _LEARNT).items()})
+        for name, field in (_REPORTED | _LEARNT).items():
+            setattr(self, name, report.get(field))
         self.reconstruction_err_ = _core.reconstruction_error(report["loss"], fit.options)
         self.seed_ = fit.options.seed
         return fit.W
