@@ -22,9 +22,6 @@ constexpr int column_folds = 5;
 constexpr Index enough_entries = 5000;
 constexpr Index most_deals = 4;
 
-// A fit that only scores a rank need not be settled.
-constexpr double scoring_tolerance = 1e-4;
-
 // Depends only on the seed and the entry's place, so V's format does not change the split.
 Index draw_events(Index count, double share, std::uint64_t key) {
   if (share == 1) return count;
@@ -186,7 +183,6 @@ template <class T>
 GroupLosses BlockFolds<T>::held_out(Index k, const Options& options) const {
   Options single = options;
   single.restarts = 1;
-  if (single.tolerance > 0) single.tolerance = std::max(single.tolerance, scoring_tolerance);
   GroupLosses losses = scorer_.no_losses();
   for (const Deal& deal : deals_) {
     for (int fold = 0; fold < std::min<Index>(row_folds, data_.V().rows); ++fold) {

@@ -23,6 +23,15 @@ namespace {
 // A fit that leaves this share of the loss is exact.
 constexpr double exact_share = 1e-6;
 
+// A fit that only scores a rank need not be settled, unless the data has so little noise that what
+// is left unsettled would outweigh it.
+Options for_scoring(Options options, double training_error) {
+  if (options.tolerance > 0 && training_error > 0.01) {
+    options.tolerance = std::max(options.tolerance, 1e-4);
+  }
+  return options;
+}
+
 // Shows the ranks' fits to the caller as one run. A rank's share of the work is taken as its k.
 class SweepProgress {
  public:
@@ -132,11 +141,11 @@ Trials score_ranks(ProcessGroup& processes, const MatrixView<T>& V, const std::v
     }
   }
   SweepProgress sweep(options, ranks);
-  const auto on_blocks = [&](Index k) {
+  const auto on_blocks = [&](Index k, double training_error) {
     options.progress = sweep.callback(k, false);
-    return blocks->held_out(k, options);
+    return blocks->held_out(k, for_scoring(options, training_error));
   };
-  Trials trials{{1, {thinning ? thinning->rank_one() : on_blocks(1)}}};
+  Trials trials{{1, {thinning ? thinning->rank_one() : on_blocks(1, 1)}}};
   // Large counts have a small relative error long before their divergence is small.
   const auto is_exact = [&](const Report& fit) {
     return survey.by_divergence ? fit.loss <= exact_share * scorer.shown(trials[1].held_out)
@@ -166,11 +175,13 @@ Trials score_ranks(ProcessGroup& processes, const MatrixView<T>& V, const std::v
                        solve_into_pool(problem, static_cast<int>(*k), options, best.W.view(),
                                        best.H.view(), ticker, pool);
                    if (sweep.ticker().cancelled()) break;
+                   const double error = report.relative_error;
                    Trial& trial = trials[*k];
-                   if (*k > 1) trial.held_out = thinning ? thinning->held_out(best) : on_blocks(*k);
+                   if (*k > 1) {
+                     trial.held_out = thinning ? thinning->held_out(best) : on_blocks(*k, error);
+                   }
                    if (sweep.ticker().cancelled()) break;
                    trial.is_exact = is_exact(report);
-                   const double error = report.relative_error;
                    survey.scores.push_back({*k, scorer.shown(trial.held_out),
                                             mean_stability(pool, options.threads), error,
                                             smaller(bounds[*k - 1], error)});
