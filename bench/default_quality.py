@@ -25,7 +25,9 @@ def kl() -> None:
     for name, k in (("pbmc", 6), ("pbmc", 10), ("20news", 10), ("kos", 10)):
         X, model = load(name), cunmf.NMF(k, beta_loss=1, n_threads=1, device="cpu")
         seconds, _ = timed(lambda model=model, X=X: model.fit(X))
-        print(f"{name}, k = {k}: KL {model.loss_history_[-1]:,.0f} in {seconds:.2f} s on one thread")
+        print(
+            f"{name}, k = {k}: KL {model.loss_history_[-1]:,.0f} in {seconds:.2f} s on one thread"
+        )
 
 
 def ratings_split() -> tuple[Any, Any, Any, Any]:
@@ -46,7 +48,9 @@ def ratings() -> None:
         model = cunmf.NMF(k, missing="ignore-absent", random_state=0, device="cpu")
         seconds, W = timed(lambda model=model: model.fit_transform(X))
         errors = (W[rows] * model.components_.T[columns]).sum(axis=1) - values
-        print(f"ratings, k = {k}: held-out RMSE {np.sqrt(np.mean(errors**2)):.3f} in {seconds:.2f} s")
+        print(
+            f"ratings, k = {k}: held-out RMSE {np.sqrt(np.mean(errors**2)):.3f} in {seconds:.2f} s"
+        )
 
 
 def settled() -> None:
@@ -60,7 +64,9 @@ def settled() -> None:
             model.set_params(init="custom", tol=0, max_iter=1000)
             later = proportions(model.fit_transform(X, W=W, H=H), model.components_)
             moved = np.mean(abs(proportions(W, H) - later).max(axis=1) > 0.1)
-            print(f"{name}, k = {k}, {loss}: {iterations} iterations; then {moved:.1%} of rows move")
+            print(
+                f"{name}, k = {k}, {loss}: {iterations} iterations; then {moved:.1%} of rows move"
+            )
 
 
 def minima() -> None:
@@ -72,7 +78,9 @@ def minima() -> None:
             models = cunmf.NMF(k), cunmf.NMF(k, init="random", n_init=20, random_state=0)
             one, best = (1 - model.fit(X).relative_error_ ** 2 for model in models)
             shares.append(one / best)
-            print(f"{name}, k = {k}: {shares[-1]:.4f} of what the best of 20 random starts explains")
+            print(
+                f"{name}, k = {k}: {shares[-1]:.4f} of what the best of 20 random starts explains"
+            )
     print(f"mean: {np.mean(shares):.5f}")
 
 
@@ -108,7 +116,10 @@ def judge(make: Callable[[Random], tuple[Any, Any]], beta: int, hidden: float, s
     X[holes] = np.nan
     model = cunmf.NMF(len(H), beta_loss=beta, missing="ignore", random_state=seed)
     errors = model.fit_transform(X) @ model.components_ - W @ H
-    found, planted = (A / np.maximum(np.linalg.norm(A, axis=1, keepdims=True), 1e-30) for A in (model.components_, H))
+    found, planted = (
+        A / np.maximum(np.linalg.norm(A, axis=1, keepdims=True), 1e-30)
+        for A in (model.components_, H)
+    )
     cosines = found @ planted.T
     judged = holes if hidden else ~holes
     baseline = np.nanmean(X, axis=0) - W @ H

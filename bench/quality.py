@@ -6,7 +6,9 @@ import time
 from pathlib import Path
 from typing import Any
 
+import default_quality
 import numpy as np
+import rank_quality
 from common import available, describe_machine, load, relative_error, timed, variable_genes
 from joblib import Parallel, delayed
 from sklearn.decomposition import NMF
@@ -108,8 +110,6 @@ def cell_types() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer-fits", type=int, default=20, help="of scikit-learn's 100 restarts")
-    parser.add_argument("parts", nargs="*", help="defaults, text, restarts, planted, ranks, cells")
-    arguments = parser.parse_args()
     parts = {
         "defaults": defaults,
         "text": text,
@@ -117,12 +117,20 @@ def main() -> None:
         "planted": planted_ranks,
         "ranks": real_ranks,
         "cells": cell_types,
+        "kl": default_quality.kl,
+        "ratings": default_quality.ratings,
+        "minima": default_quality.minima,
+        "settled": default_quality.settled,
+        "sweep": default_quality.sweep,
+        "rank-sweep": rank_quality.main,
     }
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; by default all")
+    arguments = parser.parse_args()
     print(describe_machine())
     for name in arguments.parts or parts:
         if name not in parts:
             parser.error(f"unknown part: {name}")
-        if name == "planted" or available("pbmc"):
+        if name in ("planted", "sweep", "rank-sweep") or available("pbmc"):
             parts[name]()
         else:
             print(f"{name}: skipped, since CUNMF_DATA holds no real matrices")

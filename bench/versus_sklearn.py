@@ -179,7 +179,14 @@ WORK: dict[str, tuple[str, float, Callable[[], Iterator[Row]]]] = {
     "sparse-fit": (
         "Default fit, sparse",
         20,
-        lambda: default_fits(None, *f32(TEXT, 10, 20, 32, 50), ("kos", 15, "float64"), *f32("pbmc", 12), *f32("tall", 17), *f32("wide", 12)),
+        lambda: default_fits(
+            None,
+            *f32(TEXT, 10, 20, 32, 50),
+            ("kos", 15, "float64"),
+            *f32("pbmc", 12),
+            *f32("tall", 17),
+            *f32("wide", 12),
+        ),
     ),
     "dense-fit": (
         "Default fit, dense, beside init=nndsvd",

@@ -86,12 +86,18 @@ class NewtonRow {
   CUNMF_PORTABLE void update(const NewtonUpdate<T>& update, Strided<V> previous, V mask) {
     for (int sweep = 0; sweep < rule_.sweeps; ++sweep) model_.sweep(mask * is_sound_);
     const auto weight = static_cast<T>(update.states[fit_].weight);
+    const auto noise = static_cast<T>(rule_.priors != nullptr ? update.states[fit_].noise : 0);
     const T least = rule_.least_share > 0 ? least_extrapolated_share : 0;
     for (int j = rule_.first_free; j < k_; ++j) {
       const V next = update.reach * model_.x[j] + (1 - update.reach) * f_[j];
       gain = gain + (next - f_[j]) * (falling_[j] - rising_[j]);
       f_[j] = larger(next + weight * (next - previous[j]), least * next);
       previous[j] = next;
+      // Zeros have no curvature here, but their slope holds an entry at its bound all the same.
+      if (noise > 0 && step_.loss.has_pole()) {
+        const V push = larger(model_.slope[j], V{0});
+        slack[j] = slack[j] / (1 + slack[j] * push * (push / noise));
+      }
       blurred = blurred + blur(j) * next * next;
     }
   }

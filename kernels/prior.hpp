@@ -52,7 +52,8 @@ inline constexpr double noise_growth = 1.3;
 // where it is missing. One of k disjoint blocks has about k, so the bound grows with k, and fades
 // where no entry is ten times the size of the others.
 CUNMF_PORTABLE double widest_spread(int k, const ValueSummary& v) {
-  const double tail = v.squares > 0 ? v.max * v.max * static_cast<double>(v.positive) / v.squares : 1;
+  const double tail =
+      v.squares > 0 ? v.max * v.max * static_cast<double>(v.positive) / v.squares : 1;
   return larger(1.5, k / 6.0) * larger(1.0, 100 / tail);
 }
 

@@ -98,7 +98,9 @@ inline void choose_what_is_implied(Options& options, bool traced) {
   if (options.solver == Solver::automatic && (options.epsilon != 0 || options.strict || traced)) {
     options.solver = Solver::mu;
   }
-  if (options.solver == Solver::automatic && options.shuffle) options.solver = Solver::cd;
+  const bool suits_cd = options.beta == frobenius && options.missing == Missing::error;
+  if (options.solver == Solver::automatic && options.shuffle && suits_cd)
+    options.solver = Solver::cd;
   if (options.device == Device::automatic && traced) options.device = Device::reference;
 }
 

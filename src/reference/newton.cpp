@@ -177,6 +177,10 @@ void update_row(const Step<double>& step, const NewtonUpdate<double>& update, in
     const double next = f[j] + update.reach * (q.x[j] - f[j]);
     totals[total_gain] += (next - f[j]) * (q.falling[j] - q.rising[j]);
     totals[total_blurred] += q.blur[j] * next * next;
+    const double noise = update.states[fit].noise;
+    if (step.loss.beta() == 1 && noise > 0 && q.slack[j] > 0 && q.slope(j) > 0) {
+      q.slack[j] = 1 / (1 / q.slack[j] + q.slope(j) * q.slope(j) / noise);
+    }
     totals[sums_offset() + j] += q.slack[j];
     totals[squares_offset(step.shape) + j] += q.slack[j] * q.curvature;
     const double ahead = next + update.states[fit].weight * (next - previous[j]);

@@ -51,8 +51,6 @@ void check_options(const Options& options, Index k) {
           "the cd solver is for the Frobenius loss only; use auto or mu");
   require(options.solver == Solver::mu || (options.epsilon == 0 && !options.strict),
           "epsilon and strict apply to the mu solver only");
-  require(options.solver == Solver::cd || !options.shuffle,
-          "shuffle applies to the cd solver only");
   require(options.epsilon == 0 || !options.strict, "give epsilon or strict, not both");
   require(options.restarts == 1 || options.init == Init::automatic || options.init == Init::random,
           "restarts need random starts, since starts from the SVD would all coincide");

@@ -14,7 +14,8 @@ std::unique_ptr<Method<T>> make_method(FitBatch<T>& batch, Steps<T>& steps) {
   if (iterates_by_newton(batch.options(), batch.workload()))
     return std::make_unique<Newton<T>>(batch, steps);
   if (extrapolates(batch.options())) return std::make_unique<Extrapolated<T>>(batch, steps);
-  if (batch.options().shuffle) return std::make_unique<Shuffled<T>>(batch, steps);
+  if (batch.options().shuffle && batch.workload().by_coordinates)
+    return std::make_unique<Shuffled<T>>(batch, steps);
   return std::make_unique<Alternating<T>>(batch, steps);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -154,14 +155,7 @@ template <class T>
 void Starter<T>::fill(FitBatch<T>& batch, int fit, Index restart, Ticker& ticker) {
   Backend<T>& backend = problem_.backend();
   const auto phase = backend.mark("cunmf start");
-  if (warmed_[0].data() != nullptr) {
-    for (const Side side : {Side::w, Side::h}) {
-      backend.copy_matrix(batch.factor(side, fit), warmed_[static_cast<int>(side)].columns(0, k_),
-                          1);
-    }
-    warmed_ = {};
-    return;
-  }
+  if (are_made(warmed_)) return take_factors(batch, fit, std::exchange(warmed_, {}));
   if (is_from_svd(init_) && restart == 0) {
     const int width = svd_width(problem_.total_rows(), problem_.V().cols, k_);
     return fill_from_svd(batch, fit, rough_svd(problem_, k_, width, options_.seed, ticker), init_,

@@ -14,7 +14,6 @@ namespace cunmf {
 namespace {
 
 constexpr Index short_iterations = 12;
-// Under other losses Newton's steps are too greedy this early, and end in worse minima.
 constexpr Index multiplicative_iterations = 30;
 constexpr int most_revivals = 8;
 constexpr Index most_evening_iterations = 2000;
@@ -34,34 +33,76 @@ class WarmUp {
   }
 
   FactorPair<T> run() {
-    if (problem_.missing() != Missing::error) return fit_and_merge({});
-    Svd<T> svd = rough_svd(problem_, rank_,
-                           std::max(rank_, svd_width(problem_.total_rows(), problem_.V().cols, k_)),
-                           options_.seed, ticker_);
-    if (options_.beta != frobenius || !is_lopsided(svd)) return fit_and_merge(std::move(svd));
+    if (problem_.missing() != Missing::error) return from_random();
+    const int width = std::max(rank_, svd_width(problem_.total_rows(), problem_.V().cols, k_));
+    Svd<T> svd = rough_svd(problem_, rank_, width, options_.seed, ticker_);
+    if (options_.beta != frobenius || !is_lopsided(svd)) return from_svd(std::move(svd));
 
     // Under Frobenius the other rows cannot pull H away from where the huge ones first put it. KL
     // weighs them far more evenly.
     options_.beta = kullback_leibler;
     options_.alpha_w = options_.alpha_h = 0;
-    FactorPair<T> factors = fit_and_merge(std::move(svd));
-    if (factors[0].data() == nullptr) return {};
-    options_.max_iterations = most_evening_iterations;
-    Fitter<T> fitter(problem_, options_, k_, 1, scales_);
-    for (const Side side : {Side::w, Side::h}) {
-      backend_.copy_matrix(fitter.batch.factor(side),
-                           factors[static_cast<int>(side)].columns(0, k_), 1);
-    }
-    const bool is_finite = iterate(fitter).status != FitStatus::not_finite;
-    for (const Side side : {Side::w, Side::h}) {
-      backend_.copy_matrix(factors[static_cast<int>(side)].columns(0, k_),
-                           fitter.batch.factor(side), 1);
-    }
-    audit_half_steps(problem_, fitter, options_);
-    return is_finite ? std::move(factors) : FactorPair<T>{};
+    return improved(from_svd(std::move(svd)), workload(k_), most_evening_iterations);
   }
 
  private:
+  [[nodiscard]] Workload workload(int k) const {
+    return workload_for(backend_.padding(), options_, problem_.missing(), k, 1);
+  }
+
+  // Newton's steps are too greedy at first, and end in worse minima.
+  [[nodiscard]] Workload first_order() const {
+    Workload work = workload(rank_);
+    work.by_newton = false;
+    return work;
+  }
+
+  FactorPair<T> from_svd(Svd<T> svd) {
+    const Workload work = first_order();
+    options_.max_iterations = work.by_coordinates ? short_iterations : multiplicative_iterations;
+    Fitter<T> fitter(problem_, options_, work, scales_);
+    fill_from_svd(fitter.batch, 0, svd, work.by_coordinates ? Init::nndsvd : Init::nndsvdar,
+                  options_.seed);
+    svd = {};
+    return merge_down(fitter);
+  }
+
+  // The prior must have had its say before the merge, or wild components would count the most.
+  FactorPair<T> from_random() {
+    FactorPair<T> factors;
+    for (const Side side : {Side::w, Side::h}) {
+      TallBuffer<T>& factor = factors[static_cast<int>(side)];
+      factor = {backend_, side == Side::w ? problem_.V().rows : problem_.V().cols, rank_};
+      backend_.fill(
+          factor.columns(0, rank_), {},
+          random_fills(problem_, side, rank_, options_.seed, even_entry(problem_, rank_)).data());
+    }
+    if (options_.beta != frobenius)
+      factors = improved(std::move(factors), first_order(), short_iterations / 2);
+    if (!are_made(factors)) return {};
+    options_.max_iterations = short_iterations;
+    Fitter<T> fitter(problem_, options_, workload(rank_), scales_);
+    take_factors(fitter.batch, 0, std::move(factors));
+    return merge_down(fitter);
+  }
+
+  FactorPair<T> improved(FactorPair<T> factors, const Workload& work, Index iterations) {
+    if (!are_made(factors)) return {};
+    options_.max_iterations = iterations;
+    Fitter<T> fitter(problem_, options_, work, scales_);
+    take_factors(fitter.batch, 0, std::move(factors));
+    FactorPair<T> made;
+    if (iterate(fitter).status != FitStatus::not_finite) {
+      for (const Side side : {Side::w, Side::h}) {
+        TallBuffer<T>& factor = made[static_cast<int>(side)];
+        factor = {backend_, fitter.batch.tall(side).rows, work.shape.k};
+        backend_.copy_matrix(factor.columns(0, work.shape.k), fitter.batch.factor(side), 1);
+      }
+    }
+    audit_half_steps(problem_, fitter, options_);
+    return made;
+  }
+
   // Whether a few rows or columns outweigh all that the k-th component stands for.
   bool is_lopsided(const Svd<T>& svd) {
     const double least = svd.values[k_ - 1];
@@ -98,31 +139,13 @@ class WarmUp {
     return state;
   }
 
-  FactorPair<T> fit_and_merge(Svd<T> svd) {
-    Workload work = workload_for(backend_.padding(), options_, problem_.missing(), rank_, 1);
-    const bool is_complete = work.missing == Missing::error;
-    work.by_newton = work.by_newton && !is_complete && work.loss.is_quadratic();
-    options_.max_iterations =
-        work.by_coordinates || work.by_newton ? short_iterations : multiplicative_iterations;
-    Fitter<T> fitter(problem_, options_, work, scales_);
-    if (is_complete) {
-      fill_from_svd(fitter.batch, 0, svd, work.by_coordinates ? Init::nndsvd : Init::nndsvdar,
-                    options_.seed);
-      svd = {};
-    } else {
-      for (const Side side : {Side::w, Side::h}) {
-        backend_.fill(
-            fitter.batch.factor(side), {},
-            random_fills(problem_, side, rank_, options_.seed, even_entry(problem_, rank_)).data());
-      }
-    }
-
-    FactorPair<T> factors = merge_down(fitter);
+  FactorPair<T> merge_down(Fitter<T>& fitter) {
+    FactorPair<T> factors = fit_and_merge(fitter);
     audit_half_steps(problem_, fitter, options_);
     return factors;
   }
 
-  FactorPair<T> merge_down(Fitter<T>& fitter) {
+  FactorPair<T> fit_and_merge(Fitter<T>& fitter) {
     int most_distinct = 0;
     for (int revival = 0;; ++revival) {
       const FitState state = iterate(fitter);

@@ -12,6 +12,19 @@ namespace cunmf {
 template <class T>
 using FactorPair = std::array<TallBuffer<T>, 2>;
 
+template <class T>
+bool are_made(const FactorPair<T>& factors) {
+  return factors[0].data() != nullptr;
+}
+
+template <class T>
+void take_factors(FitBatch<T>& batch, int fit, FactorPair<T> factors) {
+  for (const Side side : {Side::w, Side::h}) {
+    batch.problem().backend().copy_matrix(batch.factor(side, fit),
+                                          factors[static_cast<int>(side)].columns(0, batch.k()), 1);
+  }
+}
+
 // How many components the short fit has.
 int warm_up_rank(Index rows, Index cols, int k);
 

@@ -102,8 +102,8 @@ def failures():
     def fit(X=named, **parameters):
         clone(model).set_params(**parameters).fit(X)
 
-    def hold(X=C[OWN], H=before, update_H=False):
-        cunmf.non_negative_factorization(X, H=H, update_H=update_H, communicator=WORLD, **EXACT)
+    def hold(X=C[OWN], H=before, update_H=False, W=None):
+        cunmf.non_negative_factorization(X, W, H, update_H=update_H, communicator=WORLD, **EXACT)
 
     def agree(**parameters):
         cunmf.consensus(C[OWN], 2, **{"n_init": 2, "communicator": WORLD} | parameters)
@@ -119,7 +119,7 @@ def failures():
         (fit, {"tol": -1}, cunmf.InvalidOption, "tol must be"),
         (fit, {"l1_ratio": 0.5}, cunmf.InvalidInput, "differ in their options"),
         (fit, {"random_state": 7}, cunmf.InvalidOption, "random_state is 7"),
-        (fit, {"shuffle": True}, (UserWarning, cunmf.Error), "shuffle has no effect"),
+        (hold, {"W": C[OWN, :3]}, (RuntimeWarning, cunmf.Error), "W is ignored"),
         (lambda X=named: model.fit(X), {"X": C[0]}, ValueError, "Expected 2D"),
         (lambda X=named: model.transform(X), {"X": named.iloc[:, 1:]}, ValueError, '"term0"'),
         (hold, {"H": S[:3]}, cunmf.InvalidInput, "must be dense"),

@@ -290,7 +290,7 @@ def test_a_prior_for_missing_entries_goes_wherever_the_model_does(tmp_path):
         pickle.loads(pickle.dumps(model)),
         pickle.loads(pickle.dumps(loaded)),
     ):
-        assert_close(kept.transform(X), W, 1e-2)
+        assert_close(kept.transform(X), W, 1e-4)
     assert model.score(X) == pytest.approx(-model.report_["loss"] / len(X), rel=1e-2)
     turned = dataclasses.replace(loaded, W=W, row_labels=None, documents="columns")
     assert_close(turned.transform(X), model.components_.T, 1e-2)

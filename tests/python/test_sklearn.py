@@ -125,8 +125,31 @@ def test_warnings():
         assert cunmf.NMF(3, alpha_W=100, l1_ratio=1).fit(C).n_dead_components_ == 3
     with pytest.warns(RuntimeWarning, match="ignored unless init='custom'"):
         cunmf.NMF(4).fit(V, W=W0, H=H0)
-    with pytest.warns(UserWarning, match="shuffle has no effect"):
-        cunmf.NMF(3, shuffle=True).fit(B)
+
+
+def test_shuffle_changes_the_order_by_the_seed():
+    def components(**parameters):
+        start = {"W": W0.copy(), "H": H0.copy()}
+        model = cunmf.NMF(4, init="custom", tol=0, max_iter=3, **parameters)
+        return model.fit(V, **start).components_
+
+    shuffled = components(shuffle=True, random_state=1)
+    assert np.array_equal(shuffled, components(solver="cd", shuffle=True, random_state=1))
+    assert not np.allclose(shuffled, components(solver="cd"))
+    assert not np.allclose(shuffled, components(shuffle=True, random_state=2))
+
+
+@pytest.mark.parametrize("tol", [1e-2, 1e-3, 1e-4])
+@pytest.mark.parametrize(("solver", "beta"), [("cd", 2), ("mu", 2), ("mu", 1)])
+def test_the_textbook_solvers_stop_no_sooner_than_scikit_learn(solver, beta, tol):
+    settings = {"solver": solver, "beta_loss": beta, "tol": tol, "max_iter": 5000}
+    ours, theirs = (
+        kind(4, init="custom", **settings).fit(V, W=W0.copy(), H=H0.copy())
+        for kind in (cunmf.NMF, decomposition.NMF)
+    )
+    assert theirs.n_iter_ <= ours.n_iter_ < 5000
+    held = cunmf.non_negative_factorization(V, H=ours.components_, update_H=False, **settings)
+    assert np.array_equal(held[0], ours.transform(V))
 
 
 @pytest.mark.parametrize(

@@ -92,7 +92,8 @@ class NMF(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
     verbose : int
         Show a progress bar on standard error.
     shuffle : bool
-        Accepted for compatibility. Coordinates are always updated in order.
+        Take the components in a new random order in each iteration. It implies ``solver="cd"``
+        where that can serve, and no other solver has such an order.
     device : "auto", "cpu", "cuda", "cuda:N" or "reference"
     n_init : int
         Fit from this many random starts, side by side, and keep the best.
@@ -256,7 +257,7 @@ class NMF(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         V = Input(X, processes=processes)
         H = Input(self.components_, "H", V.dtype)
         V, H = conform(V, H, self.column_labels_, self.idf_, absent, type(self).__name__)
-        return self._solve_w(V, H, as_sklearn=self.tol == 0)
+        return self._solve_w(V, H)
 
     def inverse_transform(self, X: Any) -> Array:
         """Returns X @ components_, where X is a W."""
@@ -331,8 +332,6 @@ class NMF(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         options = make_options(vars(self), V.space)
         options.restarts = integer("n_init", n_init)
         options.seed = seed_of(self.random_state, self.init, V.processes)
-        if flag("shuffle", self.shuffle):
-            warnings.warn("shuffle has no effect: coordinates are updated in order.", stacklevel=4)
         return options
 
     def _weighted(self, V: Input) -> tuple[Input, Floats | None]:
@@ -391,13 +390,13 @@ class NMF(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         warn_about(report, options)
         return W, H, report
 
-    def _solve_w(self, V: Input, H: Input, *, as_sklearn: bool) -> tuple[Array, _core.Report]:
+    def _solve_w(self, V: Input, H: Input) -> tuple[Array, _core.Report]:
         options = make_options(vars(self), V.home)
         options.svd_error = False
         if self.prior_w_ is not None:
             fit = {"options": options.to_dict(), "prior_w": self.prior_w_}
             options = _core.transform_options(fit, options)
-        if not (as_sklearn and self.solver != "auto" and self.missing == "error"):
+        if not (self.tol == 0 and self.solver != "auto" and self.missing == "error"):
             return solve_w(V, H, options, self.verbose)
         # scikit-learn's iterates need its start, and all rows to stop together.
         options.init = "auto"
@@ -482,5 +481,5 @@ def non_negative_factorization(
             raise InvalidInput(f"H has {given.shape[0]} rows, but n_components is {k}")
         terms = given.column_labels if V.column_labels else None
         V, given = conform(V, given, terms, None, absent, "H")
-        W, report = model._solve_w(V, given, as_sklearn=True)
+        W, report = model._solve_w(V, given)
         return W, H, report.iterations
