@@ -136,6 +136,7 @@ def sweep() -> None:
             for loss, beta in LOSSES.items():
                 cosines, errors = np.transpose([judge(make, beta, hidden, s) for s in range(10)])
                 print(
-                    f"{make.__name__}, {hidden:.0%} missing, {loss}: cosine {np.median(cosines):.3f}, "
-                    f"at worst {cosines.min():.3f}; error {np.median(errors):.2f}, at worst {errors.max():.2f}"
+                    f"{make.__name__}, {hidden:.0%} missing, {loss}:",
+                    f"cosine {np.median(cosines):.3f}, at worst {cosines.min():.3f};",
+                    f"error {np.median(errors):.2f}, at worst {errors.max():.2f}",
                 )
