@@ -22,7 +22,7 @@ enum class Solver {
 };
 
 enum class Init {
-  automatic,  ///< from the SVD, unless restarts, fixed components or missing entries need `random`
+  automatic,  ///< the best start for the solver; with restarts, for the first of them
   random,
   nndsvd,
   nndsvda,
@@ -93,7 +93,7 @@ struct Options {
   Index max_iterations = 2000;
   double tolerance = 1e-5;  ///< 0 runs exactly max_iterations
   std::uint64_t seed = 0;
-  Index restarts = 1;  ///< fits from this many random starts, and returns the best
+  Index restarts = 1;  ///< fits from this many starts, and returns the best
 
   /// Penalties, scaled as scikit-learn's alpha_W, alpha_H and l1_ratio.
   double alpha_w = 0;
@@ -126,8 +126,8 @@ struct Options {
   /// its own were.
   Prior prior;
 
-  bool shuffle =
-      false;  ///< `cd`: take the components in a new order, from the seed, in each iteration
+  /// `cd`: take the components in a new order, from the seed, in each iteration.
+  bool shuffle = false;
 };
 
 /// Starting factors. Give both, or neither, or H alone with Options::fixed_components; that H

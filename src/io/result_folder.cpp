@@ -176,8 +176,8 @@ void read_description(const fs::path& folder, const Json& manifest, Description&
   get("input", model.input);
   const Get option{manifest.at("options")};
   for_each_option([&](const OptionField& field, auto member) {
-    // Where the fit ran does not bear on the model, so a folder need not say.
-    if (field.role == Role::resources && !option.json.contains(field.name)) return;
+    // A folder may be older than an option. Only the objective bears on how a model is applied.
+    if (field.role != Role::objective && !option.json.contains(field.name)) return;
     option(field.name, model.options.*member);
   });
   option("documents", model.documents);

@@ -16,7 +16,8 @@ namespace {
 constexpr Index short_iterations = 12;
 constexpr Index multiplicative_iterations = 30;
 constexpr int most_revivals = 8;
-constexpr Index most_evening_iterations = 2000;
+// In multiply-adds. The fewer the other rows, the longer they take to be heard.
+constexpr double evening_work = 2e9;
 
 template <class T>
 class WarmUp {
@@ -42,7 +43,10 @@ class WarmUp {
     // weighs them far more evenly.
     options_.beta = kullback_leibler;
     options_.alpha_w = options_.alpha_h = 0;
-    return improved(from_svd(std::move(svd)), workload(k_), most_evening_iterations);
+    options_.tolerance = 1e-8;
+    const double work = static_cast<double>(problem_.summary().positive) * k_;
+    return improved(from_svd(std::move(svd)), workload(k_),
+                    std::lround(std::clamp(evening_work / work, 300.0, 20'000.0)));
   }
 
  private:

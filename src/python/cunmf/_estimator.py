@@ -78,8 +78,8 @@ class NMF(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
     n_components : int, "auto" or None
         The rank. "auto" is the rank of a given H, and otherwise, like None, the number of columns.
     init : "random", "nndsvd", "nndsvda", "nndsvdar", "custom" or None
-        None starts from the SVD, or at random where restarts, fixed components or missing entries
-        need that. "custom" takes the W and H given to ``fit``.
+        None takes the best start for the solver, and random ones for further restarts.
+        "custom" takes the W and H given to ``fit``.
     solver : "auto", "mu" or "cd"
         "auto" is the fastest for the loss. The others give scikit-learn's iterates.
     beta_loss : "frobenius", "kullback-leibler", "itakura-saito" or float
