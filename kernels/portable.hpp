@@ -18,6 +18,7 @@
 
 #define CUNMF_PRAGMA(text) _Pragma(#text)
 #if defined(_OPENMP) && !defined(__CUDACC__)
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define CUNMF_SIMD_SUM(sum) CUNMF_PRAGMA(omp simd reduction(+ : sum))
 #else
 #define CUNMF_SIMD_SUM(sum)

@@ -96,7 +96,7 @@ class NMF(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         where that can serve, and no other solver has such an order.
     device : "auto", "cpu", "cuda", "cuda:N" or "reference"
     n_init : int
-        Fit from this many random starts, side by side, and keep the best.
+        Keep the best of this many fits, which run side by side.
     n_threads : int or None
         None uses as many as OpenMP offers.
     missing : "error", "ignore" or "ignore-absent"
