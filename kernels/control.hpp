@@ -328,7 +328,8 @@ CUNMF_PORTABLE void run_control(const Control& control, int fit) {
     control::advance(control, state, fit, w, h, penalty);
     return;
   }
-  state = FitState{};
+  // Rows are solved under the prior that the fit has learnt.
+  state = FitState{.noise = control.action == ControlAction::begin_rows ? state.noise : 0};
   state.rounds = control.round_early && control.stop.max_iterations > control::unrounded_iterations;
   state.penalty = penalty;
   state.initial_fitted = w[total_fitted];

@@ -52,6 +52,8 @@ struct Plan<T>::State {
     Starter<T> starter(*problem, k, options, start, ticker);
     scales = starter.scales();
     fitter.emplace(*problem, options, k, 1, scales);
+    // Recording loads the kernels that only a transform uses, which might otherwise wait then.
+    fitter->steps.make_loop([this] { fitter->rows.begin(); });
     starter.fill(fitter->batch, 0, 0, ticker);
     fitter->begin();
   }
@@ -166,6 +168,7 @@ void Plan<T>::enqueue_start(const Start<T>& start) {
   state_->replace_factor(Side::w, start.W);
   state_->replace_factor(Side::h, start.H);
   state_->release_after_transfer({start.W, start.H});
+  state_->fitter->batch.forget_previous();
   state_->fitter->begin();
 }
 

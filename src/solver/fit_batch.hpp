@@ -38,6 +38,10 @@ class FitBatch {
   [[nodiscard]] DenseView<T> factor(Side side, int fit = 0) const;
   // Copies one fit out in the caller's scale. Either view may be empty.
   void write(DenseView<T> W, DenseView<T> H, int fit = 0);
+  // A fit that has overflowed leaves NaN there, which even a weight of zero would pass on.
+  void forget_previous() {
+    for (Half& own : halves_) own.previous.clear();
+  }
   // Zeroes a factor, what it would be extrapolated from, and its last Newton step's totals.
   void clear(Side side);
 

@@ -68,8 +68,11 @@ int choose_batch(Problem<T>& problem, int k, const Options& options) {
   if (options.restarts == 1) return 1;
   const Backend<T>& backend = problem.backend();
   const Workload one = workload_for(backend.padding(), options, problem.missing(), k, 1);
-  const std::size_t bytes =
+  std::size_t bytes =
       batch_bytes<T>(backend.padding(), one, problem.V().rows, problem.V().cols, options);
+  if (one.in_blocks && iterates_by_newton(options, one)) {
+    bytes += Steps<T>::parted_rows(problem) * models_length(one.shape) * sizeof(T);
+  }
   const int suited = problem.blocks().front()->batch_size(k, bytes);
   const std::vector<double> sizes =
       problem.processes().gather(std::array<double, 1>{static_cast<double>(suited)});

@@ -1,6 +1,7 @@
 // What the starts do with tall matrices that have the rows of one side's factor.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "solver/problem.hpp"
@@ -34,7 +35,9 @@ template <class T>
 DenseMatrix<double> gram_of(Problem<T>& problem, Side side, Tall<const T> F) {
   DenseMatrix<double> gram(F.cols, F.cols);
   problem.backend().gram(F, gram.values.data());
-  if (side == Side::w) problem.processes().sum(gram.values);
+  // Processes branch on it, and on different GPUs would sum H's in different orders.
+  if (side == Side::h && problem.processes().index() > 0) std::ranges::fill(gram.values, 0);
+  problem.processes().sum(gram.values);
   return gram;
 }
 

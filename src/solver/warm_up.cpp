@@ -225,7 +225,9 @@ class WarmUp {
 
 int warm_up_rank(Index rows, Index cols, int k) {
   const int spare = std::clamp((k + 1) / 2, 2, 32);
-  return static_cast<int>(std::min<Index>({k + spare, rows, cols}));
+  const int most =
+      k <= most_newton_rank ? most_newton_rank : k + spare;  // so that it has the same steps
+  return static_cast<int>(std::min<Index>({k + spare, most, rows, cols}));
 }
 
 template <class T>

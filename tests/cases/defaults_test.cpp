@@ -156,6 +156,23 @@ TEST_P(EveryBackEnd, APlanRefusesValuesThatChangedUnannounced) {
   EXPECT_EQ(plan.report().iterations, 1);
 }
 
+TEST_P(EveryBackEnd, APlanOutlivesAnOverflowAndKeepsItsPriorThroughATransform) {
+  Matrix V = random_matrix(9, 7, 1);
+  V(1, 1) = NAN;
+  Options run = exactly(3, Solver::automatic);
+  run.missing = Missing::ignore;
+  Plan<double> plan(V.view(), 2, run);
+  plan.enqueue_start({Matrix(9, 2, 1e200).view(), Matrix(2, 7, 1e200).view()});
+  plan.enqueue(3);
+  EXPECT_REFUSED(InvalidInput, plan.report(), "overflowed");
+  plan.enqueue_start({random_matrix(9, 2, 2).view(), random_matrix(2, 7, 3).view()});
+  plan.enqueue(3);
+  const Prior learnt = plan.report().prior_w;
+  plan.enqueue_transform();
+  EXPECT_FALSE(learnt.empty());
+  EXPECT_EQ(plan.report().prior_w.strength, learnt.strength);
+}
+
 TEST_P(EveryBackEnd, EqualBlocksAreAllFound) {
   const Index blocks = is_simulated() ? 5 : 14;
   const Matrix V = blocks_of_ones(blocks, 3);
