@@ -2,6 +2,7 @@
 // run in back-end memory, one thread a fit, so the answer does not depend on when the host looks.
 #pragma once
 
+#include "kernels/conditioning.hpp"
 #include "kernels/loss.hpp"
 #include "kernels/prior.hpp"
 #include "kernels/stop_rule.hpp"
@@ -85,10 +86,7 @@ CUNMF_PORTABLE double penalty(const FactorShape& shape, const double* totals, do
 }
 
 CUNMF_PORTABLE bool has_changed(const ValueSummary* summaries) {
-  const ValueSummary& a = summaries[summary_as_given];
-  const ValueSummary& b = summaries[summary_as_it_is];
-  return a.sum != b.sum || a.squares != b.squares || a.max != b.max || a.positive != b.positive ||
-         a.missing != b.missing || a.invalid != b.invalid;
+  return differ(summaries[summary_as_given], summaries[summary_as_it_is]);
 }
 
 CUNMF_PORTABLE bool has_valid_input(const Control& control) {
@@ -146,25 +144,10 @@ CUNMF_PORTABLE bool plan_rebalance(const Control& control, double* w, double* h,
   return any;
 }
 
-// Whether H's Gram matrix, scaled to a unit diagonal, has an eigenvalue below a hundredth. Sweeps
-// then creep, and seem to have converged when they have not.
+// Sweeps then creep, and seem to have converged when they have not.
 CUNMF_PORTABLE bool are_alike(const Control& control, const double* h) {
-  const int k = control.shape.k;
-  const double* gram = h + gram_offset(control.shape);
-  double* line = control.scratch;
-  for (int i = 0; i < k; line += ++i) {  // Cholesky's factor, which exists if there is none
-    const double* earlier = control.scratch;
-    double pivot = 0.99 * (gram[Index{i} * k + i] + control.w.l2);
-    for (int j = 0; j < i; earlier += ++j) {
-      double sum = gram[Index{i} * k + j];
-      for (int l = 0; l < j; ++l) sum -= line[l] * earlier[l];
-      line[j] = sum * earlier[j];
-      pivot -= line[j] * line[j];
-    }
-    if (pivot < 0) return true;
-    line[i] = pivot > 0 ? 1 / sqrt(pivot) : 0;
-  }
-  return false;
+  return has_eigenvalue_below(0.01, h + gram_offset(control.shape), control.shape.k, control.w.l2,
+                              control.scratch);
 }
 
 CUNMF_PORTABLE PriorEvidence evidence_of(const Control& control, const SideControl& side, int fit) {
@@ -254,7 +237,9 @@ CUNMF_PORTABLE void advance(const Control& control, FitState& state, int fit, do
     if (done < control.history_length) history[done] = state.loss;
     fall = -rise - resolution;
     // Near an exact fit the loss is all rounding, but the gain is not, and it falls with the loss.
-    rose = objective < 1e-4 * size ? gain > state.gain : rise > resolution;
+    // Elsewhere too, a swing that is still lost in the loss's rounding shows as a growing gain.
+    const bool swings = fabs(rise) <= resolution && gain > 1.2 * state.gain;
+    rose = objective < 1e-4 * size ? gain > state.gain : rise > resolution || swings;
     change = fabs(rise) - resolution;
   }
   state.gain = gain;

@@ -62,7 +62,10 @@ struct StopRule {
   CUNMF_PORTABLE bool rows_are_still(FitState& state, const Stride& last) const {
     constexpr int window = 4;
     const bool is_measured = state.is_watched && state.watched_iterations > 1;
-    if (is_measured) state.movement = last.moved / window / (0.3 * sqrt(tolerance));
+    // A fit that has been slow so far will go on moving for longer. A prior never quite rests.
+    const double slowness =
+        state.noise > 0 ? 1 : larger(1.0, static_cast<double>(state.iterations) / 60);
+    if (is_measured) state.movement = slowness * last.moved / window / (0.3 * sqrt(tolerance));
     if (state.watched_iterations > 0 || state.calm_iterations > 0) ++state.watched_iterations;
     state.is_watched = state.watched_iterations % window == 1;
     state.remaining = larger(state.remaining, state.movement * state.movement);

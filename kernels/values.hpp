@@ -40,6 +40,11 @@ CUNMF_PORTABLE ValueSummary merge(const ValueSummary& a, const ValueSummary& b) 
           a.positive + b.positive, smaller(a.least, b.least)};
 }
 
+CUNMF_PORTABLE bool differ(const ValueSummary& a, const ValueSummary& b) {
+  return a.sum != b.sum || a.squares != b.squares || a.max != b.max || a.positive != b.positive ||
+         a.missing != b.missing || a.invalid != b.invalid;
+}
+
 // The first fault of each kind in a compressed matrix. Indices are looked at only when the
 // offsets are sound.
 struct StructureCheck {

@@ -2,6 +2,7 @@
 
 #include <type_traits>
 
+#include "api/alike.hpp"
 #include "api/kept_start.hpp"
 #include "core/widen.hpp"
 #include "solver/checks.hpp"
@@ -21,13 +22,24 @@ void check_call(const MatrixView<T>& V, Index k, const Options& options, const S
   });
 }
 
+bool needs_float64(const MatrixView<float>& V, DenseView<float> W, DenseView<float> H,
+                   const Options& options, const Start<float>& start) {
+  const bool is_exact_solve = solves_rows_only(start, W.cols, options) &&
+                              options.solver == Solver::automatic && W.cols <= most_newton_rank;
+  const bool is_on_host = V.memory == Memory::host && W.memory == Memory::host &&
+                          H.memory == Memory::host && start.H.memory == Memory::host;
+  // A process with another H must get as far as the check of that, in the same precision.
+  return is_exact_solve &&
+         !ProcessGroup(options).any(!is_on_host || !too_alike_for_float32(start.H, options));
+}
+
 // The call has been checked. H may be empty.
 template <class T>
 Report run(const MatrixView<T>& V, DenseView<T> W, DenseView<T> H, const Options& options,
            const Start<T>& start) {
   const int k = static_cast<int>(W.cols);
   if constexpr (std::is_same_v<T, float>) {
-    if (options.device == Device::reference) {
+    if (options.device == Device::reference || needs_float64(V, W, H, options, start)) {
       if (W.memory != Memory::host || H.memory != Memory::host) {
         throw InvalidOption("the reference device cannot write to device memory");
       }

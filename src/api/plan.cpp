@@ -75,7 +75,6 @@ struct Plan<T>::State {
 
   void verify_values() {
     problem->look_at_given();
-    release_after_transfer({problem->given()});
     Control control = fitter->batch.control();
     control.action = ControlAction::verify;
     backend->control(control);
@@ -190,7 +189,7 @@ Report Plan<T>::report() {
   report.history = fitter.reporter.history(state);
   fitter.reporter.measure(state, report);
   fitter.reporter.tell_prior(state, 0, report);
-  report.iterations = state.iterations;
+  report.iterations = fitter.rows.iterations_in(state);
   report.stop_reason = stop_reason(state.status);
   report.restart_losses = {report.loss};
   report.device = state_->backend->name();

@@ -160,12 +160,13 @@ void print_summary(const Report& report, Index k, const Options& options) {
     line("SVD's error", figure(*report.svd_relative_error) + ", which no fit of this rank beats");
   }
   if (io::has_prior(report)) {
-    line("prior",
-         options.beta == frobenius
-             ? fmt::format("learnt for missing entries; expect an error of about {} in each",
-                           figure(std::sqrt(report.noise)))
-             : fmt::format("learnt for missing entries; expect a loss of about {} in each",
-                           figure(report.noise / 2)));
+    line(
+        "prior",
+        options.beta == frobenius
+            ? fmt::format("learnt for missing entries; expect a root mean square error of about {}",
+                          figure(std::sqrt(report.noise)))
+            : fmt::format("learnt for missing entries; expect a mean loss of about {}",
+                          figure(report.noise / 2)));
   }
   line("dead components",
        fmt::format("{} of {}{}", report.dead_components, k,

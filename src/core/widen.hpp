@@ -9,7 +9,7 @@
 
 namespace cunmf {
 
-// A float32 host matrix as float64, for the reference back end.
+// A float32 host matrix as float64.
 class Widened {
  public:
   explicit Widened(const MatrixView<float>& narrow) {

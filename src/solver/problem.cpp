@@ -8,6 +8,7 @@
 
 #include <cunmf/error.hpp>
 
+#include "backends.hpp"
 #include "core/host_sparse.hpp"
 #include "solver/checks.hpp"
 
@@ -314,20 +315,34 @@ void Problem<T>::replace_values(const T* values) {
 }
 
 template <class T>
+ValueSummary Problem<T>::summarize_on_host() const {
+  ValueSummary summary;
+  make_cpu_backend<T>({.threads = 1})->summarize(values_of(given_), true, &summary);
+  return summary;
+}
+
+template <class T>
 void Problem<T>::note_given() {
+  ValueSummary* noted = summaries() + summary_as_given;
+  if (given_.memory != backend_.memory()) {
+    given_on_host_ = summarize_on_host();
+    return backend_.clear(noted, 2 * sizeof(ValueSummary));
+  }
   if (values_.data() == nullptr) {
     backend_.copy(summaries() + summary_as_it_is, summaries() + summary_of_v, sizeof(ValueSummary));
   } else {
     look_at_given();
   }
-  backend_.copy(summaries() + summary_as_given, summaries() + summary_as_it_is,
-                sizeof(ValueSummary));
+  backend_.copy(noted, summaries() + summary_as_it_is, sizeof(ValueSummary));
 }
 
 template <class T>
 void Problem<T>::look_at_given() {
-  backend_.summarize(stage(backend_, values_of(given_)).view, missing_ != Missing::error,
-                     summaries() + summary_as_it_is);
+  ValueSummary* seen = summaries() + summary_as_it_is;
+  if (given_.memory == backend_.memory())
+    return backend_.summarize(values_of(given_), missing_ != Missing::error, seen);
+  const ValueSummary unlike{.invalid = 1};
+  if (differ(given_on_host_, summarize_on_host())) backend_.copy(seen, &unlike, sizeof(unlike));
 }
 
 template <class T>

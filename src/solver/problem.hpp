@@ -83,6 +83,7 @@ class Problem {
   ValueSummary summarize(DenseView<const T> values, bool allow_nan, Summarized slot);
   void check_values();
   void note_given();
+  [[nodiscard]] ValueSummary summarize_on_host() const;
   [[noreturn]] void refuse_value(const ValueSummary& summary);
   [[nodiscard]] Index read_index(const IndexArray& array, Index position) const;
 
@@ -95,6 +96,7 @@ class Problem {
   Buffer<std::byte> indices_;
   Buffer<ValueSummary> summaries_;
   ValueSummary summary_;
+  ValueSummary given_on_host_;
   Missing missing_;
   Index first_row_ = 0;
   Index total_rows_ = 0;

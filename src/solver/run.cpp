@@ -274,7 +274,7 @@ Report solve(Problem<T>& problem, int k, const Options& options, const Start<T>&
     const FitState state = run_rows(problem, *fitter, options, ticker);
     suspecting_gpu(problem, *fitter, options, [&] { fitter->reporter.measure(state, report); });
     ending = ending_of(state);
-    report.iterations = state.iterations;
+    report.iterations = fitter->rows.iterations_in(state);
     report.stop_reason = stop_reason(state.status);
   } else {
     BestFit<T> best(problem, k, options.restarts, report);

@@ -144,6 +144,15 @@ TEST(Extrapolation, GrowsWhileTheLossFallsAndPausesWhenItRises) {
   }
 }
 
+TEST(Extrapolation, PausesWhenTheGainGrowsAndTheLossCannotTell) {
+  Controlled fit(kullback_leibler, true);
+  fit.iterate(800, 0, 10);
+  fit.iterate(800, 0, 11);
+  EXPECT_GT(fit.state.weight, 0);
+  fit.iterate(800, 0, 14);
+  EXPECT_EQ(fit.state.weight, 0);
+}
+
 TEST(Extrapolation, KeepsEntriesNonNegativeAndBounded) {
   EXPECT_EQ(extrapolate_step(3.0, 1.0, 0.5), 4);
   EXPECT_EQ(extrapolate_step(1.0, 5.0, 0.5), 0);

@@ -56,6 +56,16 @@ TEST_P(EveryBackEnd, ATransformIsExactWhereComponentsAreAlike) {
   }
 }
 
+TEST_P(EveryBackEnd, AFloat32TransformIsExactToo) {
+  const Matrix W = random_matrix(6, 8, 1, 0.2);
+  const Matrix H = bumps(8, 600, 0.2);
+  for (const double beta : {frobenius, kullback_leibler}) {
+    EXPECT_LT(
+        distance(transform_as(dense32, product(W, H), H, options(Solver::automatic, beta)).W, W),
+        1e-3);
+  }
+}
+
 TEST_P(EveryBackEnd, ARowIsSolvedAsItIsAloneWhateverTheLoss) {
   const Matrix H = random_matrix(4, 20, 1, 0.3);
   Matrix V = random_matrix(5, 20, 2);

@@ -12,7 +12,10 @@ namespace {
 constexpr Index sweeps_per_pass = 100;
 // Enough for components that are not alike. Rows that need more are left to Newton's method.
 constexpr int sweeps_before_newton = 32;
-constexpr Index most_newton_passes = 100;
+// A quadratic is solved in one pass, unless it runs out of rounds.
+constexpr Index most_quadratic_passes = 8;
+// Where a row has local minima, Newton's steps from afar end in poor ones.
+constexpr int steps_to_a_basin = 30;
 
 }  // namespace
 
@@ -35,7 +38,7 @@ Index RowSolver<T>::begin() {
   const Index limit = std::max<Index>(1, batch_.options().max_iterations);
   if (batch_.workload().by_newton) {
     sweeps_ = sweeps_before_newton;
-    most_passes_ = std::min(limit, most_newton_passes);
+    most_passes_ = batch_.by_product() ? std::min(limit, most_quadratic_passes) : limit;
   } else if (extrapolates(batch_.options())) {
     sweeps_ = batch_.by_product() ? sweeps_per_pass : 1;
     most_passes_ = limit;
@@ -58,6 +61,11 @@ Index RowSolver<T>::begin() {
     Step<T> step = batch_.step(Side::w);
     step.loss = kullback_leibler;
     steps_.update(step, Update<T>{.states = batch_.control().states});
+  }
+  if (extrapolates(batch_.options()) && !batch_.workload().loss.is_convex()) {
+    Update<T> plain = batch_.update(Side::w, Rule::multiplicative);
+    plain.needs_divergence = false;
+    for (int done = 0; done < steps_to_a_basin; ++done) steps_.update(batch_.step(Side::w), plain);
   }
   return most_passes_;
 }
@@ -105,6 +113,12 @@ void RowSolver<T>::take_newton_step() {
                      .states = batch_.control().states,
                      .row_states = row_states_.data()});
   run_control(ControlAction::advance_rows, step);
+}
+
+template <class T>
+Index RowSolver<T>::iterations_in(const FitState& state) const {
+  if (!state.by_rows || extrapolates(batch_.options())) return state.iterations;
+  return std::min(state.iterations * sweeps_, std::max<Index>(1, batch_.options().max_iterations));
 }
 
 // A sweep's gain is far less than what is left where components are alike, so a row's tolerance is

@@ -16,6 +16,8 @@ class RowSolver {
   Index begin();
   void iterate(Index passes);
 
+  // As a report counts them: passes, or for the textbook solvers the sweeps that those could make.
+  [[nodiscard]] Index iterations_in(const FitState& state) const;
   // As in RuleConstants.
   [[nodiscard]] double row_tolerance() const;
 
