@@ -220,6 +220,7 @@ CUNMF_PORTABLE void advance(const Control& control, FitState& state, int fit, do
   double fall = 0;
   double change = 0;  // beyond rounding
   bool rose = false;
+  bool swings = false;
   if (control.free_loss) {
     if (done == 0) history[0] = free_loss(v, first[total_cross_before], state.initial_fitted);
     state.loss = free_loss(v, last[total_cross], last[total_fitted]);
@@ -236,10 +237,10 @@ CUNMF_PORTABLE void advance(const Control& control, FitState& state, int fit, do
     state.objective = objective;
     if (done < control.history_length) history[done] = state.loss;
     fall = -rise - resolution;
+    // A swing that is still lost in the loss's rounding shows as a growing gain. A pause ends it.
+    swings = fabs(rise) <= resolution && gain > 1.2 * state.gain && state.weight > 0;
     // Near an exact fit the loss is all rounding, but the gain is not, and it falls with the loss.
-    // Elsewhere too, a swing that is still lost in the loss's rounding shows as a growing gain.
-    const bool swings = fabs(rise) <= resolution && gain > 1.2 * state.gain;
-    rose = objective < 1e-4 * size ? gain > state.gain : rise > resolution || swings;
+    rose = objective < 1e-4 * size ? gain > state.gain : rise > resolution;
     change = fabs(rise) - resolution;
   }
   state.gain = gain;
@@ -265,6 +266,7 @@ CUNMF_PORTABLE void advance(const Control& control, FitState& state, int fit, do
   if (state.rounds) end_rounding(control, state, larger(gain, fall), last[total_fitted]);
   // Where a small rise cannot be seen, a weight below one has to keep the iteration stable.
   if (control.extrapolate) adapt_momentum(state, rose, control.free_loss ? 1 : 0.95);
+  if (swings) state.weight = 0;
   // A prior that is learnt from extrapolated factors swings with them.
   if (state.noise > 0) state.weight = smaller(state.weight, 0.5);
   if (control.balance != nullptr && state.status == FitStatus::running) {
