@@ -107,10 +107,12 @@ class WarmUp {
     return made;
   }
 
-  // Whether a few rows or columns outweigh all that the k-th component stands for.
+  // Whether a few rows or columns outweigh all the rest. A spectrum that only falls steeply, as
+  // that of raw counts does, is no harm.
   bool is_lopsided(const Svd<T>& svd) {
-    const double least = svd.values[k_ - 1];
-    if (!(least < 1e-2 * svd.values[0])) return false;
+    const auto end = svd.values.begin() + k_;
+    const auto is_gap = [](double above, double below) { return below < 1e-2 * above; };
+    if (std::adjacent_find(svd.values.begin(), end, is_gap) == end) return false;
     const Buffer<ValueSummary> found(backend_, 1);
     for (const Side side : {Side::w, Side::h}) {
       const TallBuffer<T>& vectors = side == Side::w ? svd.left : svd.right;
