@@ -2,6 +2,7 @@
 // matrices reach split rows, several tiles, cuBLAS's Gram matrix and HALS in device memory.
 #include <bit>
 #include <optional>
+#include <span>
 #include <string>
 #include <thread>
 
@@ -321,6 +322,10 @@ Outcome set_up_calls(Rig<T> rig, bool sparse) {
   return outcome;
 }
 
+bool is_sparse(const Setting& setting) {
+  return setting.storage == Storage::csr || setting.storage == Storage::csc;
+}
+
 template <class T>
 class Seam : public GpuTest {
  protected:
@@ -340,14 +345,26 @@ class Seam : public GpuTest {
           << actual[i].first;
     }
   }
+
+  static void expect_same_steps(std::span<const Method> tried, std::span<const Setting> chosen) {
+    for (const Method& method : tried) {
+      for (Setting setting : chosen) {
+        if (method.missing == Missing::ignore_absent && !is_sparse(setting)) continue;
+        if (method.row_by_row) setting.fits = 1;
+        for (const Side side : {Side::w, Side::h}) {
+          if (method.row_by_row && side == Side::h) continue;
+          SCOPED_TRACE(testing::Message() << method.name << ", k = " << setting.k
+                                          << (side == Side::w ? ", W" : ", H"));
+          expect_same(take_steps(on_gpu(setting, method), method, side),
+                      take_steps(on_reference(setting, method), method, side));
+        }
+      }
+    }
+  }
 };
 
 using Precisions = testing::Types<float, double>;
 TYPED_TEST_SUITE(Seam, Precisions);
-
-bool is_sparse(const Setting& setting) {
-  return setting.storage == Storage::csr || setting.storage == Storage::csc;
-}
 
 // Dense products with V's lines aligned or not, and the fused update with many tiles, few rows a
 // tile, and its largest rank.
@@ -386,39 +403,16 @@ TYPED_TEST(Seam, ABuildForAnOlderGpuRunsOnHopper) {
 #endif
 
 TYPED_TEST(Seam, HalfStepsAgreeWithTheReference) {
-  for (const Method& method : methods) {
-    for (Setting setting : settings) {
-      if (method.missing == Missing::ignore_absent && !is_sparse(setting)) continue;
-      if (method.row_by_row) setting.fits = 1;
-      for (const Side side : {Side::w, Side::h}) {
-        if (method.row_by_row && side == Side::h) continue;
-        SCOPED_TRACE(testing::Message()
-                     << method.name << ", k = " << setting.k << (side == Side::w ? ", W" : ", H"));
-        this->expect_same(take_steps(this->on_gpu(setting, method), method, side),
-                          take_steps(this->on_reference(setting, method), method, side));
-      }
-    }
-  }
+  this->expect_same_steps(methods, settings);
 }
 
 // In one run of rows and in several, with a warp for each row and with several.
 TYPED_TEST(Seam, NewtonStepsAgreeWithTheReference) {
   const Tuning cut{.newton_entries = 1000, .newton_warp_entries = 4};
-  for (const Method& method : newton_methods) {
-    for (Setting setting :
-         {Setting{Storage::csr, 37, 21, 10, 1, {}}, Setting{Storage::csc, 19, 75, 3, 3, cut},
-          Setting{Storage::column_major, 70, 9, 5, 2, cut}}) {
-      if (method.missing == Missing::ignore_absent && !is_sparse(setting)) continue;
-      if (method.row_by_row) setting.fits = 1;
-      for (const Side side : {Side::w, Side::h}) {
-        if (method.row_by_row && side == Side::h) continue;
-        SCOPED_TRACE(testing::Message()
-                     << method.name << ", k = " << setting.k << (side == Side::w ? ", W" : ", H"));
-        this->expect_same(take_steps(this->on_gpu(setting, method), method, side),
-                          take_steps(this->on_reference(setting, method), method, side));
-      }
-    }
-  }
+  const Setting chosen[] = {{Storage::csr, 37, 21, 10, 1, {}},
+                            {Storage::csc, 19, 75, 3, 3, cut},
+                            {Storage::column_major, 70, 9, 5, 2, cut}};
+  this->expect_same_steps(newton_methods, chosen);
 }
 
 TYPED_TEST(Seam, SetUpCallsAgreeWithTheReference) {

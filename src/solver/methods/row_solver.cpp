@@ -1,8 +1,8 @@
 #include "solver/methods/row_solver.hpp"
 
 #include <algorithm>
-#include <cmath>
 
+#include "solver/tall_algebra.hpp"
 #include "solver/workload.hpp"
 
 namespace cunmf {
@@ -27,8 +27,8 @@ RowSolver<T>::RowSolver(FitBatch<T>& batch, Steps<T>& steps)
       row_states_(backend_, padded_rows(backend_.padding(), batch.problem().V().rows)),
       triangle_(backend_,
                 batch.by_product() && batch.workload().by_newton ? triangle(batch.k()) : 0) {
-  const double mean = batch.problem().mean();
-  const T entry = mean > 0 ? static_cast<T>(std::sqrt(mean / batch.k())) : 1;
+  const Problem<T>& problem = batch.problem();
+  const T entry = problem.mean() > 0 ? static_cast<T>(even_entry(problem, batch.k())) : 1;
   first_entry_ = Buffer<T>::copy_of(backend_, &entry, 1);
 }
 
@@ -126,7 +126,7 @@ Index RowSolver<T>::iterations_in(const FitState& state) const {
 template <class T>
 double RowSolver<T>::row_tolerance() const {
   if (counts_sweeps()) return -1;
-  const double rounding = 16.0 * batch_.k() * Precision<T>::epsilon * Precision<T>::epsilon;
+  const double rounding = batch_.control().stop.rounding;
   return std::max(batch_.options().tolerance * (batch_.by_product() ? 1e-7 : 1e-3), rounding);
 }
 
