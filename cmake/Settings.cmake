@@ -22,3 +22,8 @@ if(CUNMF_SANITIZE)
   target_compile_options(cunmf_settings INTERFACE ${sanitizers} -fno-omit-frame-pointer)
   target_link_options(cunmf_settings INTERFACE ${sanitizers})
 endif()
+
+# cunmf_sources(<variable> <pattern>...): the files of the calling folder that match.
+macro(cunmf_sources variable)
+  file(GLOB ${variable} CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${ARGN})
+endmacro()

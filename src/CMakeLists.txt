@@ -1,18 +1,9 @@
 # Everything but CUDA, so that the tests can link it to the simulated device as well.
 set(kernels ${PROJECT_SOURCE_DIR}/kernels/cpu/kernels.cpp)
-add_library(cunmf_core OBJECT
-  api/canonical.cpp api/fit.cpp api/plan.cpp api/system.cpp
-  survey/clusters.cpp survey/consensus.cpp survey/hold_out.cpp survey/pool.cpp
-  survey/recommend.cpp survey/scorer.cpp survey/select_rank.cpp
-  solver/audit.cpp solver/checks.cpp solver/cost.cpp solver/device.cpp solver/device_choice.cpp
-  solver/first_use.cpp solver/fit_batch.cpp solver/fitter.cpp solver/methods/row_solver.cpp
-  solver/probe.cpp solver/problem.cpp solver/reporter.cpp solver/run.cpp solver/sample.cpp
-  solver/small_dense.cpp solver/starts.cpp solver/steps.cpp solver/svd.cpp solver/workload.cpp
-  solver/merge.cpp solver/warm_up.cpp solver/zeros.cpp
-  cpu/accumulate.cpp cpu/backend.cpp cpu/host.cpp cpu/moments.cpp cpu/newton_stepper.cpp
-  cpu/operands.cpp cpu/schedule.cpp cpu/stepper.cpp cpu/threads.cpp ${kernels}
-  reference/backend.cpp reference/half_step.cpp reference/newton.cpp
-  core/host_sparse.cpp core/process_group.cpp)
+cunmf_sources(sources api/*.cpp survey/*.cpp solver/*.cpp solver/methods/*.cpp cpu/*.cpp
+  reference/*.cpp core/*.cpp)
+list(REMOVE_ITEM sources core/excerpt.cpp)
+add_library(cunmf_core OBJECT ${sources} ${kernels})
 target_link_libraries(cunmf_core
   PUBLIC cunmf_settings hwy::hwy OpenMP::OpenMP_CXX
   PRIVATE fmt::fmt Eigen3::Eigen ${CMAKE_DL_LIBS})
@@ -34,9 +25,8 @@ endif()
 add_subdirectory(cuda)
 
 # What lies above the blocking calls. The tests of back ends do without it.
-add_library(cunmf_model OBJECT
-  model/apply.cpp model/entries.cpp model/fit.cpp model/matching.cpp model/tfidf.cpp
-  core/excerpt.cpp)
+cunmf_sources(sources model/*.cpp)
+add_library(cunmf_model OBJECT ${sources} core/excerpt.cpp)
 target_link_libraries(cunmf_model PRIVATE cunmf_settings fmt::fmt)
 set_source_files_properties(model/apply.cpp model/matching.cpp PROPERTIES
   COMPILE_OPTIONS -Os)  # bookkeeping around the solver

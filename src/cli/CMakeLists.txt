@@ -1,12 +1,15 @@
 cunmf_dependency(CLI11 2.1 https://github.com/CLIUtils/CLI11.git v2.4.2)
 
-add_executable(cunmf_cli console.cpp fit.cpp main.cpp processes.cpp show.cpp
+cunmf_sources(sources *.cpp)
+list(FILTER sources EXCLUDE REGEX mpi_world)
+add_executable(cunmf_cli ${sources}
   ../core/process_group.cpp)  # the library does not export it
 target_link_libraries(cunmf_cli PRIVATE cunmf cunmf_io cunmf_settings CLI11::CLI11 fmt::fmt
   ${CMAKE_DL_LIBS})
 target_compile_definitions(cunmf_cli PRIVATE CUNMF_VERSION="${PROJECT_VERSION}")
 # Parsing flags is no place for speed, and optimising CLI11 takes most of this target's build.
-set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+cunmf_sources(parsers main.cpp *flags.cpp)
+set_source_files_properties(${parsers} PROPERTIES COMPILE_OPTIONS -O0)
 set_source_files_properties(fit.cpp PROPERTIES COMPILE_OPTIONS -Os)
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(cunmf_cli PROPERTIES OUTPUT_NAME cunmf INSTALL_RPATH "$ORIGIN/${bin_to_lib}")

@@ -15,9 +15,8 @@ if(NOT libcsv_INCLUDE_DIR OR NOT libcsv_LIBRARY)
   message(FATAL_ERROR "The readers need libcsv; on Debian or Ubuntu, install libcsv-dev")
 endif()
 
-add_library(cunmf_io STATIC
-  assemble.cpp checks.cpp matrix_market.cpp npy.cpp npz.cpp output.cpp read.cpp records.cpp
-  result_folder.cpp slice.cpp source.cpp table.cpp table_layout.cpp text.cpp
+cunmf_sources(sources *.cpp)
+add_library(cunmf_io STATIC ${sources}
   ../core/excerpt.cpp)  # the library does not export it
 set_source_files_properties(result_folder.cpp PROPERTIES COMPILE_OPTIONS -Os)  # mostly JSON's templates
 target_include_directories(cunmf_io SYSTEM PRIVATE ${libcsv_INCLUDE_DIR})

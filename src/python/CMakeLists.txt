@@ -8,8 +8,8 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 set(package ${PROJECT_BINARY_DIR}/python/cunmf)
-nanobind_add_module(cunmf_python NB_SUPPRESS_WARNINGS NB_DOMAIN cunmf
-  arrays.cpp fields.cpp files.cpp fits.cpp models.cpp module.cpp processes.cpp sklearn.cpp
+cunmf_sources(bindings *.cpp)
+nanobind_add_module(cunmf_python NB_SUPPRESS_WARNINGS NB_DOMAIN cunmf ${bindings}
   ../core/process_group.cpp)  # the library does not export it
 target_compile_definitions(cunmf_python PRIVATE CUNMF_PYTHON_VERSION="${PROJECT_VERSION}")
 target_link_libraries(cunmf_python PRIVATE cunmf cunmf_io fmt::fmt)

@@ -112,6 +112,7 @@ void bind_fits(nb::module_& module);
 void bind_files(nb::module_& module);
 void bind_models(nb::module_& module);
 void bind_processes(nb::module_& module);
+void bind_reading(nb::module_& module);
 void bind_sklearn(nb::module_& module);
 
 }  // namespace cunmf::python

@@ -1,4 +1,4 @@
-// The readers and result folders.
+// Result folders.
 #include <utility>
 
 #include <nanobind/stl/filesystem.h>
@@ -13,19 +13,12 @@
 #include "python/arrays.hpp"
 #include "python/fields.hpp"
 #include "python/processes.hpp"
-#include "python/spelling.hpp"
 
 namespace cunmf::python {
 namespace {
 
 using namespace nb::literals;
 using Path = std::filesystem::path;
-
-template <class T>
-nb::tuple read_as(const Path& path, const ReadOptions& options) {
-  Dataset<T> data = without_gil([&] { return read<T>(path, options); });
-  return nb::make_tuple(take_matrix(data), data.row_labels, data.column_labels, data.notes);
-}
 
 template <class T>
 nb::dict to_python(Model<T> model) {
@@ -67,16 +60,6 @@ void save_result(const Path& folder, const Matrix& W, const Matrix& H, Labels ro
 }  // namespace
 
 void bind_files(nb::module_& module) {
-  nb::class_<ReadOptions>(module, "ReadOptions")
-      .def(nb::init<bool, int, std::optional<bool>, std::optional<bool>, std::optional<char>,
-                    std::optional<char>, Index, Path, Path>(),
-           "allow_missing"_a, "threads"_a, "header"_a.none(), "row_names"_a.none(),
-           "separator"_a.none(), "decimal"_a.none(), "skip_lines"_a, "row_labels"_a,
-           "column_labels"_a);
-  module.def("read", [](const Path& path, bool is_double, ReadOptions options) {
-    options.spell = spell_as_keyword;
-    return is_double ? read_as<double>(path, options) : read_as<float>(path, options);
-  });
   module.def("load", [](const Path& folder) {
     return std::visit([](auto model) { return to_python(std::move(model)); },
                       without_gil([&] { return load(folder); }));

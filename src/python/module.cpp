@@ -92,5 +92,6 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_files(module);
   bind_models(module);
   bind_processes(module);
+  bind_reading(module);
   bind_sklearn(module);
 }

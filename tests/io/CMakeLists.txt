@@ -1,5 +1,6 @@
 find_package(ZLIB REQUIRED)
-add_executable(io_tests model_test.cpp read_test.cpp result_folder_test.cpp)
+cunmf_sources(tests *_test.cpp)
+add_executable(io_tests ${tests})
 target_link_libraries(io_tests PRIVATE cunmf cunmf_io GTest::gtest_main ZLIB::ZLIB)
 target_compile_definitions(io_tests PRIVATE CUNMF_IO_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 target_compile_options(io_tests PRIVATE -O0)  # tables of cases, which are slow to optimise

@@ -16,8 +16,9 @@ from ._errors import (
     WriteError,
 )
 from ._estimator import NMF, non_negative_factorization
-from ._files import load, read
+from ._files import load
 from ._inputs import Dataset
+from ._read import read
 from ._results import Canonical, Factorization, canonical
 from ._survey import ComponentPool, Consensus, RankSurvey, consensus, pool_components, select_rank
 from ._system import SystemInfo, system_info

@@ -1,61 +1,10 @@
-"""Reading matrices and result folders, with the library's own readers."""
+"""Opening result folders."""
 
 import json
 from pathlib import Path
-from typing import Literal
-
-import numpy as np
-from numpy.typing import DTypeLike
 
 from . import _core
-from ._apply import tell
-from ._errors import InvalidOption
-from ._inputs import Dataset, from_core
-from ._options import choice, flag, integer, threads_of
 from ._results import Factorization, FilePath
-
-
-def _character(name: str, value: str | None) -> str | None:
-    if value is None or (isinstance(value, str) and len(value) == 1 and value.isascii()):
-        return value
-    raise InvalidOption(f"{name} must be one ASCII character; got {value!r}")
-
-
-def read(
-    path: FilePath,
-    *,
-    dtype: DTypeLike = np.float64,
-    row_labels: FilePath | None = None,
-    column_labels: FilePath | None = None,
-    missing: Literal["error", "ignore"] = "error",
-    header: bool | None = None,
-    row_names: bool | None = None,
-    separator: str | None = None,
-    decimal: Literal[".", ","] | None = None,
-    skip_lines: int = 0,
-    n_threads: int | None = None,
-) -> Dataset:
-    """Reads Matrix Market, a 10x folder, a UCI docword file, .npy, .npz, CSV or TSV.
-
-    `row_labels` and `column_labels` are files with one label a line. With ``missing="ignore"``,
-    NaN and a table's empty cells are read as NaN. `header`, `row_names`, `separator` and `decimal`
-    describe a table; those left as None are worked out, and a file that is ambiguous is refused.
-    """
-    is_double = choice("dtype", np.dtype(dtype).name, {"float32": False, "float64": True})
-    options = _core.ReadOptions(
-        allow_missing=choice("missing", missing, {"error": False, "ignore": True}),
-        threads=threads_of(n_threads),
-        header=None if header is None else flag("header", header),
-        row_names=None if row_names is None else flag("row_names", row_names),
-        separator=_character("separator", separator),
-        decimal=choice("decimal", decimal, {None: None, ".": ".", ",": ","}),
-        skip_lines=integer("skip_lines", skip_lines, 0),
-        row_labels="" if row_labels is None else row_labels,
-        column_labels="" if column_labels is None else column_labels,
-    )
-    matrix, rows, columns, notes = _core.read(path, is_double, options)
-    tell(notes, stacklevel=3)
-    return Dataset(from_core(matrix), rows or None, columns or None)
 
 
 def load(folder: FilePath) -> Factorization:
