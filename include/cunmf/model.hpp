@@ -19,13 +19,15 @@ struct Description {
   Documents documents = Documents::rows;
   Labels row_labels;
   Labels column_labels;
-  Labels component_labels;         ///< empty, or one for each; only fixed components have names
+  Labels component_labels;         ///< empty, or one for each; "" for one that has no name
   std::vector<double> idf;         ///< the terms' weights if V was tf-idf; otherwise empty
   std::vector<double> stability;   ///< of each component if it is a consensus; otherwise empty
   double outlier_threshold = 0;    ///< of that consensus
   std::string command = "fit";     ///< or "transform"
   std::string input;               ///< yours to set: where the data came from
   std::vector<std::string> notes;  ///< about the matching of names; they are not saved
+  /// Yours to set: the files that it was made from, which the command will not write over.
+  std::vector<std::string> sources;
 };
 
 /// Component j is column j of W and row j of H, here, in every transform and in a saved folder.

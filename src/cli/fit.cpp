@@ -1,6 +1,5 @@
 // The commands that read a matrix and call a solver: fit, transform and rank.
 #include <array>
-#include <filesystem>
 #include <functional>
 #include <utility>
 
@@ -10,6 +9,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "cli/inputs.hpp"
 #include "cli/processes.hpp"
 #include "core/option_table.hpp"
 #include "io/output.hpp"
@@ -18,8 +18,6 @@
 
 namespace cunmf::cli {
 namespace {
-
-namespace fs = std::filesystem;
 
 template <class T>
 Dataset<T> read_input(const Arguments& arguments, const Options& options, Share share) {
@@ -63,10 +61,13 @@ void with_input(const Arguments& arguments, const Options& options, Precision pr
   AnyDataset input;
   processes.together([&] {
     input = read_in(precision, arguments, options, share);
-    const auto shape = [&](const auto& data) {
-      return numbers(data.all_rows(), data.all_cols(), data.view().is_sparse(), input.index());
+    const auto compare = [&](const auto& data) {
+      processes.require_same(
+          "what they find in " + arguments.input,
+          numbers(data.all_rows(), data.all_cols(), data.view().is_sparse(), input.index()));
+      require_same_input(arguments, data.row_labels, data.column_labels, processes);
     };
-    processes.require_same("what they find in " + arguments.input, std::visit(shape, input));
+    std::visit(compare, input);
   });
   std::visit([&](auto& data) { run(std::move(data)); }, input);
 }
@@ -104,6 +105,7 @@ void finish(Model<T>& model, bool by_columns, const std::string& description,
     tell(model.notes);
     tell_of_gpu_failure(model.gpu_failure);
     model.input = arguments.input;
+    model.sources = input_files(arguments);
     write_out([&](const Cancelled& cancelled) { save(model, arguments.output, cancelled); });
     if (arguments.quiet) return;
     fmt::print("{}: {}, k = {}, float{}{}\n", arguments.output, description, model.H.rows,
@@ -169,31 +171,6 @@ Options placed(const Arguments& arguments, const Processes& processes) {
   return options;
 }
 
-void check_output(const Arguments& arguments) {
-  std::error_code absent;
-  for (const char* factor : {"W.npy", "H.npy"}) {
-    if (fs::equivalent(arguments.input, fs::path(arguments.output) / factor, absent)) {
-      throw InvalidOption("the result would replace its own input; choose another folder for -o");
-    }
-  }
-  if (fs::equivalent(arguments.result, arguments.output, absent)) {
-    throw InvalidOption("the result would replace the fit itself; choose another folder for -o");
-  }
-  io::check_destination(arguments.output);
-}
-
-// Processes that were meant for separate jobs must not be merged into one.
-void check_job(const Arguments& arguments, Processes& processes) {
-  const auto hash = static_cast<std::uint32_t>(std::hash<std::string>{}(
-      fmt::format("{}\n{}\n{}", arguments.input, arguments.result, arguments.output)));
-  processes.together([&] {
-    processes.require_same(
-        fmt::format("their command lines; {}", how_to_run_apart),
-        numbers(hash, arguments.tfidf, arguments.documents, arguments.consensus));
-    if (processes.is_first() && !arguments.output.empty()) check_output(arguments);
-  });
-}
-
 }  // namespace
 
 void run_fit(const Arguments& arguments, Processes& processes) {
@@ -203,7 +180,6 @@ void run_fit(const Arguments& arguments, Processes& processes) {
     if (options.device != Device::reference || options.solver != Solver::mu) {
       throw InvalidOption("--trace works only with --device reference and --solver mu");
     }
-    io::check_writable_file(arguments.trace);
   }
   check_job(arguments, processes);
   const bool by_columns = arguments.consensus && arguments.documents == Documents::columns;

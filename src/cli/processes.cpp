@@ -3,13 +3,19 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <csignal>
+#include <cstdio>
 #include <cstdlib>
 #include <filesystem>
 #include <numeric>
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <poll.h>
 #include <sched.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <cunmf/system.hpp>
 
@@ -22,15 +28,64 @@
 namespace cunmf::cli {
 namespace {
 
+// A shell of `srun --pty` hands its step's variables to every command typed there. Tasks that srun
+// starts in any other way have no terminal.
+bool is_in_srun_shell() {
+  const char* task = std::getenv("SLURM_TASK_PID");
+  if (task != nullptr && io::to_number(task) == ::getpid()) return false;
+  const int terminal = ::open("/dev/tty", O_RDONLY | O_CLOEXEC);
+  return terminal >= 0 && ::close(terminal) == 0;
+}
+
 double launched_processes() {
   const char* wanted = std::getenv("CUNMF_MPI");
   if (wanted != nullptr && std::string_view(wanted) == "0") return 1;
   // Open MPI; MPICH and its kin; Slurm's srun.
-  for (const char* name : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
+  for (const char* name : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"}) {
     if (const char* count = std::getenv(name)) return io::to_number(count).value_or(1);
   }
-  return 1;
+  const char* tasks = std::getenv("SLURM_STEP_NUM_TASKS");
+  return tasks == nullptr || is_in_srun_shell() ? 1 : io::to_number(tasks).value_or(1);
 }
+
+// A process that only inherited a launcher's variables waits in MPI_Init for ever, or is ended by
+// it with no call back. So a child watches, and names the way out.
+class StartWatcher {
+ public:
+  explicit StartWatcher(double launched) {
+    const std::string advice =
+        fmt::format("the environment says that a launcher started {} processes; {}\n", launched,
+                    how_to_run_apart);
+    const std::string slow = "note: still waiting for MPI: " + advice;
+    const std::string failed = "cunmf: MPI did not start: " + advice;
+    std::array<int, 2> ends{};
+    if (::pipe2(ends.data(), O_CLOEXEC) != 0) return;
+    child_ = ::fork();
+    if (child_ == 0) {
+      ::close(ends[1]);
+      std::signal(SIGINT, SIG_DFL);
+      std::signal(SIGTERM, SIG_IGN);  // which the launcher sends as soon as the parent has gone
+      pollfd parent{.fd = ends[0], .events = POLLIN};
+      if (::poll(&parent, 1, patience_milliseconds) == 0) std::fputs(slow.c_str(), stderr);
+      ::poll(&parent, 1, -1);
+      std::fputs(failed.c_str(), stderr);
+      ::_exit(0);
+    }
+    ::close(ends[0]);
+    alive_ = ends[1];
+  }
+  StartWatcher(const StartWatcher&) = delete;
+  StartWatcher& operator=(const StartWatcher&) = delete;
+  ~StartWatcher() {
+    if (child_ > 0 && ::kill(child_, SIGKILL) == 0) ::waitpid(child_, nullptr, 0);
+    ::close(alive_);
+  }
+
+ private:
+  static constexpr int patience_milliseconds = 10'000;
+  pid_t child_ = -1;
+  int alive_ = -1;  // closes when this process ends
+};
 
 [[noreturn]] void refuse_launch(double launched, std::string_view why) {
   throw InvalidOption(
@@ -50,6 +105,7 @@ std::unique_ptr<World> load_world(double launched) {
     refuse_launch(launched, fmt::format("this cunmf has no MPI support ({})", dlerror()));
   }
   std::unique_ptr<World> world;
+  const StartWatcher watcher(launched);
   reinterpret_cast<decltype(&cunmf_join_world)>(join)(world);
   // Under another MPI's launcher, each process believes that it is alone.
   if (world->communicator().size() != launched) {

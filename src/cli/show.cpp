@@ -10,9 +10,9 @@
 
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "cli/inputs.hpp"
 #include "io/output.hpp"
 #include "io/records.hpp"
-#include "io/result_folder.hpp"
 #include "io/text.hpp"
 
 namespace cunmf::cli {
@@ -115,13 +115,18 @@ void run_topics(const Arguments& arguments) {
 }
 
 void run_export(const Arguments& arguments) {
-  const std::string text = std::visit(
-      [&](const auto& model) { return csv_of(model, arguments.table); }, load(arguments.result));
-  if (arguments.output.empty()) return fmt::print("{}", text);
-  if (io::is_result_file(arguments.output)) {
-    throw InvalidOption(arguments.output + " is part of a result; choose another file for -o");
-  }
-  write_out([&](const Cancelled&) { io::replace_file(arguments.output, text); });
+  const auto write = [&](const auto& model) {
+    if (arguments.output.empty()) return fmt::print("{}", csv_of(model, arguments.table));
+    Arguments fit = arguments;
+    fit.input =
+        model.input;  // all that an older folder, or one that was moved, knows of its sources
+    std::vector<std::string> inputs = input_files(fit);
+    inputs.insert(inputs.end(), model.sources.begin(), model.sources.end());
+    check_output_file(arguments.output, "-o", inputs);
+    const std::string text = csv_of(model, arguments.table);
+    write_out([&](const Cancelled&) { io::replace_file(arguments.output, text); });
+  };
+  std::visit(write, load(arguments.result));
 }
 
 }  // namespace cunmf::cli

@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <nlohmann/json.hpp>
 
 #include "core/option_table.hpp"
@@ -23,9 +24,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using Json = nlohmann::ordered_json;
-
-constexpr std::array<const char*, 5> result_files = {"W.npy", "H.npy", "fit.json", "labels.json",
-                                                     "idf.npy"};
 
 struct Put {
   Json& json;
@@ -76,21 +74,51 @@ std::string dump(const Json& json) {
   return json.dump(1, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
-Json read_json(const fs::path& path) {
+std::string read_text(const fs::path& path) {
   Source source = Source::open(path);
   source.begin_text();
-  return Json::parse(source.peek(std::numeric_limits<std::size_t>::max()), nullptr,
-                     /*allow_exceptions=*/false);
+  return std::string(source.peek(std::numeric_limits<std::size_t>::max()));
+}
+
+Json read_json(const fs::path& path) {
+  return Json::parse(read_text(path), nullptr, /*allow_exceptions=*/false);
+}
+
+// Changes whenever a writer moves one of a result's files.
+auto state_of(const fs::path& folder) {
+  std::vector<std::tuple<fs::path, ino_t, time_t, long>> state;
+  for (const char* name : result_files) {
+    for (const fs::path& path : {current_file(folder, name), folder / name}) {
+      struct stat file{};
+      ::stat(path.c_str(), &file);
+      state.emplace_back(path, file.st_ino, file.st_mtim.tv_sec, file.st_mtim.tv_nsec);
+    }
+  }
+  return state;
+}
+
+// Looks again until no writer has come between.
+void undisturbed(const fs::path& folder, const std::function<void()>& look) {
+  while (true) {
+    const auto before = state_of(folder);
+    try {
+      look();
+      if (state_of(folder) == before) return;
+    } catch (const Error&) {
+      if (state_of(folder) == before) throw;
+    }
+  }
 }
 
 Json read_manifest(const fs::path& folder) {
+  const fs::path path = current_file(folder, "fit.json");
   const auto refuse = [&](std::string_view why) {
     throw InvalidInput(fmt::format("{} {}", folder.string(), why));
   };
-  if (std::error_code error; !fs::exists(folder / "fit.json", error)) {
+  if (std::error_code error; !fs::exists(path, error)) {
     refuse("is not a cunmf result: it has no fit.json");
   }
-  Json manifest = read_json(folder / "fit.json");
+  Json manifest = read_json(path);
   if (!manifest.is_object() || manifest["program"] != "cunmf" || !manifest["format"].is_number()) {
     refuse("is not a cunmf result: its fit.json is damaged, or another program's");
   }
@@ -106,8 +134,7 @@ bool lists(const Json& manifest, const char* file) {
   return std::find(files.begin(), files.end(), file) != files.end();
 }
 
-// The files of the earlier result, if any. Refuses a folder where another file has such a name.
-std::vector<std::string> replaceable_files(const fs::path& folder) {
+void refuse_other_files(const fs::path& folder) {
   const auto refuse = [&](std::string_view why) {
     throw WriteError(fmt::format("will not write over {}; choose another folder", why));
   };
@@ -118,15 +145,21 @@ std::vector<std::string> replaceable_files(const fs::path& folder) {
   } catch (const InvalidInput& unreadable) {
     refuse(fmt::format("fit.json, since {}", unreadable.what()));
   }
-  std::vector<std::string> owned;
-  for (const char* file : result_files) {
-    if (lists(manifest, file)) {
-      owned.emplace_back(file);
-    } else if (fs::exists(folder / file, error)) {
-      refuse(fmt::format("{}, which is not part of a cunmf result", (folder / file).string()));
+  for (const char* name : result_files) {
+    const fs::path file = folder / name;
+    if (lists(manifest, name) ? fs::is_directory(file, error) : fs::exists(file, error)) {
+      refuse(fmt::format("{}, which is not part of a cunmf result", file.string()));
     }
   }
-  return owned;
+}
+
+// All that a result can have, since another writer may yet add some.
+std::vector<std::string> replaceable_files(const fs::path& folder) {
+  undisturbed(folder, [&] {
+    finish_replacing(folder);
+    refuse_other_files(folder);
+  });
+  return {result_files.begin(), result_files.end()};
 }
 
 template <class T>
@@ -140,14 +173,21 @@ DenseMatrix<T> load_matrix(const fs::path& path) {
   return std::get<DenseMatrix<T>>(read_npy<T>(source, {}).matrix);
 }
 
-std::string manifest_json(const Description& model, const Report& report, std::array<Index, 3> size,
-                          const char* precision, const std::vector<FileContent>& files) {
+std::string manifest_json(const fs::path& folder, const Description& model, const Report& report,
+                          std::array<Index, 3> size, const char* precision,
+                          const std::vector<FileContent>& files) {
   Json json;
   const Put put{json};
   put("format", result_format);
   put("program", "cunmf");
   put("command", model.command);
   put("input", model.input);
+  // From the folder, so that they hold wherever it is opened from, and when all are moved together.
+  for (const std::string& source : model.sources) {
+    std::error_code error;
+    json["sources"].push_back(
+        fs::proximate(fs::absolute(source, error), fs::absolute(folder, error), error).string());
+  }
   put("rows", size[0]);
   put("columns", size[1]);
   put("k", size[2]);
@@ -174,6 +214,11 @@ void read_description(const fs::path& folder, const Json& manifest, Description&
   const Get get{manifest};
   get("command", model.command);
   get("input", model.input);
+  for (const Json& source : manifest.value("sources", Json::array())) {
+    std::error_code error;
+    model.sources.push_back(
+        (fs::canonical(folder, error) / source.get<std::string>()).lexically_normal());
+  }
   const Get option{manifest.at("options")};
   for_each_option([&](const OptionField& field, auto member) {
     // A folder may be older than an option. Only the objective bears on how a model is applied.
@@ -190,9 +235,10 @@ void read_description(const fs::path& folder, const Json& manifest, Description&
     get("stability", model.stability);
     get("outlier_threshold", model.outlier_threshold);
   }
-  if (lists(manifest, "idf.npy")) model.idf = load_matrix<double>(folder / "idf.npy").values;
+  if (lists(manifest, "idf.npy"))
+    model.idf = load_matrix<double>(current_file(folder, "idf.npy")).values;
   if (lists(manifest, "labels.json")) {
-    const Json labels = read_json(folder / "labels.json");
+    const Json labels = read_json(current_file(folder, "labels.json"));
     Get{labels}("rows", model.row_labels);
     Get{labels}("columns", model.column_labels);
     if (labels.contains("components")) Get{labels}("components", model.component_labels);
@@ -220,8 +266,8 @@ template <class T>
 Model<T> load_as(const fs::path& folder, const Json& manifest) {
   Model<T> model;
   read_description(folder, manifest, model, model);
-  model.W = load_matrix<T>(folder / "W.npy");
-  model.H = load_matrix<T>(folder / "H.npy");
+  model.W = load_matrix<T>(current_file(folder, "W.npy"));
+  model.H = load_matrix<T>(current_file(folder, "H.npy"));
   if (manifest.at("rows") != model.W.rows || manifest.at("columns") != model.H.cols ||
       manifest.at("k") != model.W.cols || !sizes_agree(model)) {
     throw InvalidInput(folder.string() + " is damaged: the sizes of its files do not agree");
@@ -250,20 +296,36 @@ Json nested(const DenseMatrix<double>& matrix) {
 
 }  // namespace
 
+OpenedResult open_result(const fs::path& folder) {
+  OpenedResult result;
+  undisturbed(folder, [&] {
+    const Json manifest = read_manifest(folder);
+    result.manifest = read_text(current_file(folder, "fit.json"));
+    try {
+      if (manifest.at("options").at("precision") == "f32") {
+        result.model = load_as<float>(folder, manifest);
+      } else {
+        result.model = load_as<double>(folder, manifest);
+      }
+    } catch (const Json::exception& error) {
+      throw InvalidInput(fmt::format("{} has a damaged fit.json or labels.json: {}",
+                                     folder.string(), error.what()));
+    }
+  });
+  return result;
+}
+
 void check_destination(const fs::path& folder) {
   check_writable(folder);
   replaceable_files(folder);
-  if (fs::exists(folder) && !supports_replacing(folder)) {
-    throw WriteError(folder.string() +
-                     " is on a file system without symbolic links, where a result cannot be "
-                     "replaced safely; choose a folder that does not exist yet");
-  }
+  check_replaceable(folder / "fit.json");
 }
 
 bool is_result_file(const fs::path& path) {
   std::error_code error;
-  return std::count(result_files.begin(), result_files.end(), path.filename()) > 0 &&
-         fs::exists(path.parent_path() / "fit.json", error);
+  const fs::path file = fs::weakly_canonical(fs::absolute(path, error), error);
+  return std::count(result_files.begin(), result_files.end(), file.filename()) > 0 &&
+         fs::exists(current_file(file.parent_path(), "fit.json"), error);
 }
 
 std::string trace_json(double initial_loss, const std::vector<TraceStep>& steps) {
@@ -301,22 +363,14 @@ void save(const Model<T>& model, const std::filesystem::path& folder, const Canc
   if (!model.idf.empty()) files.push_back({"idf.npy", {idf_header, bytes_of(model.idf)}});
   if (!labels.empty()) files.push_back({"labels.json", {labels}});
   files.push_back({"fit.json"});
-  const std::string manifest = manifest_json(model, model, {W.rows, H.cols, H.rows},
+  const std::string manifest = manifest_json(folder, model, model, {W.rows, H.cols, H.rows},
                                              std::is_same_v<T, float> ? "f32" : "f64", files);
   files.back().pieces = {manifest};
   replace_files(folder, files, [&] { return replaceable_files(folder); }, cancelled);
 }
 
 std::variant<Model<float>, Model<double>> load(const std::filesystem::path& folder) {
-  using namespace io;
-  const Json manifest = read_manifest(folder);
-  try {
-    if (manifest.at("options").at("precision") == "f32") return load_as<float>(folder, manifest);
-    return load_as<double>(folder, manifest);
-  } catch (const Json::exception& error) {
-    throw InvalidInput(
-        fmt::format("{} has a damaged fit.json or labels.json: {}", folder.string(), error.what()));
-  }
+  return io::open_result(folder).model;
 }
 
 template <class T>

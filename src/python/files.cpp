@@ -10,6 +10,7 @@
 #include <cunmf/io.hpp>
 
 #include "io/names.hpp"
+#include "io/result_folder.hpp"
 #include "python/arrays.hpp"
 #include "python/fields.hpp"
 #include "python/processes.hpp"
@@ -33,6 +34,8 @@ nb::dict to_python(Model<T> model) {
   fields["component_labels"] = or_none(model.component_labels);
   fields["documents"] = io::name_of(model.documents);
   fields["idf"] = model.idf.empty() ? nb::none() : to_numpy(std::move(model.idf));
+  fields["sources"] =
+      nb::tuple(nb::cast(std::vector<Path>(model.sources.begin(), model.sources.end())));
   return fields;
 }
 
@@ -44,7 +47,7 @@ DenseMatrix<T> copy_of(const Matrix& factor) {
 
 void save_result(const Path& folder, const Matrix& W, const Matrix& H, Labels rows, Labels columns,
                  Labels components, bool by_columns, const std::optional<Doubles>& idf,
-                 const nb::dict& report) {
+                 const std::vector<Path>& sources, const nb::dict& report) {
   in_precision_of(H, [&]<class T>(T) {
     Model<T> model{{{}, copy_of<T>(W), copy_of<T>(H)},
                    {.documents = by_columns ? Documents::columns : Documents::rows,
@@ -52,6 +55,7 @@ void save_result(const Path& folder, const Matrix& W, const Matrix& H, Labels ro
                     .column_labels = std::move(columns),
                     .component_labels = std::move(components)}};
     if (idf) model.idf = to_vector(*idf);
+    model.sources.assign(sources.begin(), sources.end());
     read_report(report, model, model);
     without_gil([&] { save(model, folder); });
   });
@@ -61,11 +65,13 @@ void save_result(const Path& folder, const Matrix& W, const Matrix& H, Labels ro
 
 void bind_files(nb::module_& module) {
   module.def("load", [](const Path& folder) {
-    return std::visit([](auto model) { return to_python(std::move(model)); },
-                      without_gil([&] { return load(folder); }));
+    io::OpenedResult result = without_gil([&] { return io::open_result(folder); });
+    return nb::make_tuple(
+        std::visit([](auto& model) { return to_python(std::move(model)); }, result.model),
+        nb::bytes(result.manifest.data(), result.manifest.size()));
   });
   module.def("save", &save_result, "folder"_a, "W"_a, "H"_a, "rows"_a, "columns"_a, "components"_a,
-             "by_columns"_a, "idf"_a.none(), "report"_a);
+             "by_columns"_a, "idf"_a.none(), "sources"_a, "report"_a);
 }
 
 }  // namespace cunmf::python

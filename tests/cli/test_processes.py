@@ -1,9 +1,11 @@
 """Real MPI ranks on this machine, over shared memory, against one process."""
 
+import fcntl
 import os
 import shutil
 import signal
 import subprocess
+import termios
 import time
 from pathlib import Path
 
@@ -199,3 +201,44 @@ def test_a_killed_rank_leaves_the_earlier_result(cunmf, mpirun):
         finally:
             launcher.terminate()
     assert {path: path.read_bytes() for path in Path("out").iterdir()} == earlier
+
+
+@pytest.mark.usefixtures("matrices")
+@pytest.mark.parametrize("file", ["V.npy", "H0.npy", "columns.txt"])
+def test_ranks_that_read_different_values_are_refused(mpirun, file):
+    os.mkdir("node")
+    for name in ["V.npy", "H0.npy", "columns.txt"]:
+        shutil.copy(name, "node")
+    if file == "columns.txt":
+        Path("node", file).write_text(Path(file).read_text().replace("c46", "other"))
+    else:
+        np.save(f"node/{file}", np.load(file)[::-1])
+    text = "fit V.npy -k 4 --init-h H0.npy --column-labels columns.txt -o out"
+    done = mpirun.run(("-n 1", text), (f"-n 1 -wdir {Path('node').resolve()}", text), status=1)
+    assert f"differ in what they find in {file}" in done.stderr
+    assert not Path("out").exists()
+
+
+@pytest.mark.usefixtures("counts")
+def test_a_command_typed_in_an_srun_shell_runs_alone(cunmf):
+    screen, terminal = os.openpty()
+    step = {"SLURM_STEP_NUM_TASKS": "4", "SLURM_PROCID": "0", "SLURM_TASK_PID": str(os.getpid())}
+    try:
+        cunmf(
+            "fit counts.npy -k 2 -o out",
+            env=os.environ | step,
+            start_new_session=True,
+            preexec_fn=lambda: fcntl.ioctl(terminal, termios.TIOCSCTTY, 0),
+        )
+    finally:
+        os.close(screen)
+        os.close(terminal)
+    assert cunmf.load("out").fit["processes"] == 1
+
+
+@pytest.mark.usefixtures("counts", "mpirun")
+def test_a_start_that_mpi_aborts_names_the_way_out(cunmf):
+    inherited = os.environ | {"OMPI_COMM_WORLD_SIZE": "4", "OMPI_MCA_pml": "absent"}
+    text = "fit counts.npy -k 2 -o out"
+    assert "CUNMF_MPI=0" in cunmf(text, status=1, env=inherited).stderr
+    cunmf(text, env=inherited | {"CUNMF_MPI": "0"})

@@ -160,7 +160,7 @@ def select_rank(
 def read(
     path: _Path, is_double: bool, options: ReadOptions, /
 ) -> tuple[Any, list[str], list[str], list[str]]: ...
-def load(folder: _Path, /) -> dict[str, Any]: ...
+def load(folder: _Path, /) -> tuple[dict[str, Any], bytes]: ...
 def save(
     folder: _Path,
     W: Matrix,
@@ -170,6 +170,7 @@ def save(
     components: list[str],
     by_columns: bool,
     idf: _Floats | None,
+    sources: Sequence[_Path],
     report: dict[str, Any],
 ) -> None: ...
 def keyword_fields() -> list[tuple[str, str, list[str], float, float]]: ...

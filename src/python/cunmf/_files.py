@@ -1,7 +1,6 @@
 """Opening result folders."""
 
 import json
-from pathlib import Path
 
 from . import _core
 from ._results import Factorization, FilePath
@@ -9,5 +8,5 @@ from ._results import Factorization, FilePath
 
 def load(folder: FilePath) -> Factorization:
     """Opens a result folder that Python, C++ or the cunmf command wrote."""
-    fields = _core.load(folder)
-    return Factorization(**fields, report=json.loads(Path(folder, "fit.json").read_bytes()))
+    fields, manifest = _core.load(folder)
+    return Factorization(**fields, report=json.loads(manifest))

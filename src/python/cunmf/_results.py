@@ -91,6 +91,8 @@ class Factorization(Versioned):
     """The axis that holds the documents, or samples. The other holds the terms, or features."""
     idf: Floats | None = None
     """Each term's weight, if the fit was of tf-idf."""
+    sources: tuple[FilePath, ...] = ()
+    """The files that it was made from, which the cunmf command will not write over."""
     report: dict[str, Any] = field(default_factory=dict)
     """As in fit.json: "loss", "relative_error", "history", "iterations", "options", ..."""
 
@@ -112,6 +114,7 @@ class Factorization(Versioned):
             column_labels=self.row_labels,
             component_labels=self.component_labels,
             idf=self.idf,
+            sources=self.sources,
             report=report | {"options": options | {"documents": "rows"}},
         )
 
@@ -159,6 +162,7 @@ class Factorization(Versioned):
             as_text(self.component_labels) or [],
             self.documents == "columns",
             self.idf,
+            self.sources,
             self.report,
         )
 

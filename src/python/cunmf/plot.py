@@ -6,6 +6,7 @@ numbered by their place in H, from 1, and panels come heaviest first, as `cunmf 
 
 import math
 import os
+import re
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -57,6 +58,8 @@ def _colour(component: int) -> str:
 
 
 def _short(label: str) -> str:
+    # No font draws these, and an SVG file that holds one is not well formed.
+    label = re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", " ", label)
     return label if len(label) <= _LONGEST_LABEL else label[: _LONGEST_LABEL - 1] + "…"
 
 

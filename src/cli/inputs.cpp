@@ -1,0 +1,156 @@
+#include "cli/inputs.hpp"
+
+#include <algorithm>
+#include <array>
+#include <fstream>
+#include <functional>
+
+#include <fmt/core.h>
+
+#include "cli/processes.hpp"
+#include "io/output.hpp"
+#include "io/result_folder.hpp"
+#include "io/text.hpp"
+
+namespace cunmf::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The file itself and a docword file's vocabulary, or the files of a 10x folder.
+void add_matrix(const fs::path& path, std::vector<std::string>& files) {
+  std::error_code error;
+  const auto add_like = [&](const fs::path& folder, const std::string& part) {
+    std::vector<std::string> found;
+    for (const fs::path& entry : fs::directory_iterator(folder, error)) {
+      const std::string name = io::lowercase(entry.filename().string());
+      if (!name.starts_with('.') && name.find(part) != std::string::npos) found.push_back(entry);
+    }
+    std::sort(found.begin(), found.end());
+    files.insert(files.end(), found.begin(), found.end());
+  };
+  if (fs::is_directory(path, error)) {
+    for (const char* part : {"matrix.mtx", "barcodes.tsv", "features.tsv", "genes.tsv"}) {
+      add_like(path, part);
+    }
+    return;
+  }
+  files.push_back(path);
+  constexpr std::string_view docword = "docword";
+  if (const std::string stem = io::lowercase(path.stem().string()); stem.starts_with(docword)) {
+    add_like(path.has_parent_path() ? path.parent_path() : ".",
+             "vocab" + stem.substr(docword.size()));
+  }
+}
+
+// Through links of either kind, and whether or not they exist yet.
+bool are_same(const fs::path& one, const fs::path& other) {
+  std::error_code error;
+  if (fs::equivalent(one, other, error)) return true;
+  const auto full = [&](const fs::path& path) {
+    return fs::weakly_canonical(fs::absolute(path, error), error) / "";
+  };
+  return !full(one).empty() && full(one) == full(other);
+}
+
+void check_result_folder(const Arguments& arguments) {
+  for (const char* name : io::result_files) {
+    const fs::path file = fs::path(arguments.output) / name;
+    if (are_same(arguments.input, file)) {
+      throw InvalidOption("the result would replace its own input; choose another folder for -o");
+    }
+    if (are_same(arguments.trace, file) || are_same(arguments.trace, arguments.output)) {
+      throw InvalidOption("the trace would replace the result; choose another file for --trace");
+    }
+  }
+  if (are_same(arguments.result, arguments.output)) {
+    throw InvalidOption("the result would replace the fit itself; choose another folder for -o");
+  }
+  io::check_destination(arguments.output);
+}
+
+class Digest {
+ public:
+  void add(std::string_view bytes) { value_ = 31 * value_ + std::hash<std::string_view>{}(bytes); }
+
+  void add_file(const std::string& path) {
+    std::ifstream file(path, std::ios::binary);
+    std::string block(std::size_t{1} << 20U, '\0');
+    while (file.read(block.data(), std::ssize(block)).gcount() > 0) {
+      add(std::string_view(block).substr(0, file.gcount()));
+    }
+  }
+
+  /// As many of its bits as a double holds.
+  [[nodiscard]] double number() const { return static_cast<double>(value_ >> 11U); }
+
+ private:
+  std::uint64_t value_ = 0;
+};
+
+}  // namespace
+
+std::vector<std::string> input_files(const Arguments& arguments) {
+  std::vector<std::string> files;
+  for (const std::string& matrix : {arguments.input, arguments.init_w, arguments.init_h}) {
+    if (!matrix.empty()) add_matrix(matrix, files);
+  }
+  for (const fs::path& labels : {arguments.reading.row_labels, arguments.reading.column_labels}) {
+    if (!labels.empty()) files.push_back(labels);
+  }
+  if (arguments.result.empty()) return files;
+  for (const char* name : io::result_files) files.push_back(fs::path(arguments.result) / name);
+  return files;
+}
+
+void check_output_file(const fs::path& file, std::string_view flag,
+                       const std::vector<std::string>& inputs) {
+  const auto refuse = [&](std::string_view what) {
+    throw InvalidOption(
+        fmt::format("{} is {}; choose another file for {}", file.string(), what, flag));
+  };
+  if (io::is_result_file(file)) refuse("part of a result");
+  for (const std::string& input : inputs) {
+    if (are_same(file, input)) refuse(fmt::format("the input {}", input));
+  }
+  io::check_writable_file(file);
+}
+
+void check_job(const Arguments& arguments, Processes& processes) {
+  Digest paths;
+  for (const std::string& path : {arguments.input, arguments.result, arguments.output}) {
+    paths.add(path);
+  }
+  const auto numbers = [](auto... values) { return std::array{static_cast<double>(values)...}; };
+  processes.together([&] {
+    // Processes that were meant for separate jobs must not be merged into one.
+    processes.require_same(fmt::format("their command lines; {}", how_to_run_apart),
+                           numbers(paths.number(), arguments.tfidf, arguments.documents,
+                                   arguments.consensus, arguments.absent));
+    if (!processes.is_first()) return;
+    if (!arguments.trace.empty()) {
+      check_output_file(arguments.trace, "--trace", input_files(arguments));
+    }
+    if (!arguments.output.empty()) check_result_folder(arguments);
+  });
+}
+
+void require_same_input(const Arguments& arguments, const Labels& rows, const Labels& columns,
+                        Processes& processes) {
+  if (processes.share(false).processes == 1) return;
+  const std::vector<std::string> files = input_files(arguments);
+  processes.require_same("which files they read", std::array{static_cast<double>(files.size())});
+  for (const std::string& file : files) {
+    Digest bytes;
+    bytes.add_file(file);
+    processes.require_same(fmt::format("what they find in {}; give each the same file", file),
+                           std::array{bytes.number()});
+  }
+  Digest labels;
+  for (const Labels* axis : {&rows, &columns}) {
+    for (const std::string& label : *axis) labels.add(label);
+  }
+  processes.require_same("which rows and columns they read", std::array{labels.number()});
+}
+
+}  // namespace cunmf::cli
