@@ -3,7 +3,7 @@ target_include_directories(cunmf_corpus PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(cunmf_corpus PUBLIC cunmf_settings PRIVATE OpenMP::OpenMP_CXX)
 
 add_executable(make_corpus make_corpus.cpp)
-target_link_libraries(make_corpus PRIVATE cunmf_corpus fmt::fmt)
+target_link_libraries(make_corpus PRIVATE cunmf_corpus cunmf_base)
 
 add_executable(pipe_corpus pipe_corpus.cpp)
 target_link_libraries(pipe_corpus PRIVATE cunmf_corpus)

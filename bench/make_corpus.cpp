@@ -2,11 +2,22 @@
 #include <chrono>
 #include <cstdio>
 #include <filesystem>
+#include <fstream>
 #include <string>
 
-#include <fmt/os.h>
+#include <fmt/core.h>
 
 #include "corpus.hpp"
+
+namespace {
+
+std::ofstream create(const std::filesystem::path& path) {
+  std::ofstream file(path);
+  file.exceptions(std::ios::failbit | std::ios::badbit);
+  return file;
+}
+
+}  // namespace
 
 int main(int argc, char** argv) try {
   using cunmf::Index;
@@ -26,19 +37,19 @@ int main(int argc, char** argv) try {
 
   const std::filesystem::path folder = argv[1];
   std::filesystem::create_directories(folder);
-  auto counts = fmt::output_file((folder / "counts.mtx").string());
-  counts.print("%%MatrixMarket matrix coordinate integer general\n{} {} {}\n", corpus.rows,
-               corpus.cols, corpus.values.size());
+  std::ofstream counts = create(folder / "counts.mtx");
+  counts << fmt::format("%%MatrixMarket matrix coordinate integer general\n{} {} {}\n", corpus.rows,
+                        corpus.cols, corpus.values.size());
   for (Index row = 0; row < corpus.rows; ++row) {
     for (Index entry = corpus.offsets[row]; entry < corpus.offsets[row + 1]; ++entry) {
-      counts.print("{} {} {}\n", row + 1, corpus.indices[entry] + 1,
-                   static_cast<Index>(corpus.values[entry]));
+      counts << fmt::format("{} {} {}\n", row + 1, corpus.indices[entry] + 1,
+                            static_cast<Index>(corpus.values[entry]));
     }
   }
   counts.close();
-  auto terms = fmt::output_file((folder / "terms.txt").string());
+  std::ofstream terms = create(folder / "terms.txt");
   for (Index term = 0; term < corpus.cols; ++term) {
-    terms.print("t{}_{}\n", cunmf::bench::topic_of_term(shape, term), term / shape.topics);
+    terms << fmt::format("t{}_{}\n", cunmf::bench::topic_of_term(shape, term), term / shape.topics);
   }
   terms.close();
   return 0;

@@ -1,7 +1,6 @@
 """cunmf's CPU path beside scikit-learn, both from Python, on the same threads and precision."""
 
 import argparse
-import ctypes
 import os
 import sys
 import time
@@ -205,11 +204,13 @@ WORK: dict[str, tuple[str, float, Callable[[], Iterator[Row]]]] = {
 
 def keep_to_avx2() -> None:
     """OpenBLAS and NumPy choose their kernels as they load, so the script starts again."""
-    settings = {"OPENBLAS_CORETYPE": "Haswell", "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL"}
+    settings = {
+        "CUNMF_INSTRUCTION_SET": "AVX2",
+        "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL",
+        "OPENBLAS_CORETYPE": "Haswell",
+    }
     if "NPY_DISABLE_CPU_FEATURES" not in os.environ:
         os.execve(sys.executable, [sys.executable, *sys.argv], os.environ | settings)
-    highway_avx3 = 1 << 8
-    ctypes.CDLL("libhwy.so.1")["_ZN3hwy14DisableTargetsEl"](ctypes.c_int64(highway_avx3))
 
 
 def main() -> None:

@@ -3,7 +3,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(cunmf_examples LANGUAGES CXX)
 
-find_package(cunmf 0.1 REQUIRED)
+find_package(cunmf 0.2 REQUIRED)
 enable_testing()
 
 add_executable(host host.cpp)

@@ -1,16 +1,20 @@
+cunmf_need(fmt eigen highway)
+
+# What the library, the readers, the command and Python each link in, since none of it is exported.
+set(base core/cores.cpp core/excerpt.cpp core/fmt.cpp core/platform.cpp core/process_group.cpp)
+add_library(cunmf_base STATIC ${base})
+target_link_libraries(cunmf_base PUBLIC cunmf_settings cunmf_fmt
+  PRIVATE OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+set_source_files_properties(core/platform.cpp PROPERTIES COMPILE_OPTIONS -Os)
+
 # Everything but CUDA, so that the tests can link it to the simulated device as well.
 set(kernels ${PROJECT_SOURCE_DIR}/kernels/cpu/kernels.cpp)
 cunmf_sources(sources api/*.cpp survey/*.cpp solver/*.cpp solver/methods/*.cpp cpu/*.cpp
   reference/*.cpp core/*.cpp)
-list(REMOVE_ITEM sources core/excerpt.cpp)
+list(REMOVE_ITEM sources ${base})
 add_library(cunmf_core OBJECT ${sources} ${kernels})
-target_link_libraries(cunmf_core
-  PUBLIC cunmf_settings hwy::hwy OpenMP::OpenMP_CXX
-  PRIVATE fmt::fmt Eigen3::Eigen ${CMAKE_DL_LIBS})
-target_compile_definitions(cunmf_core
-  # AVX-512, AVX2 and a portable fallback; on Arm, NEON. Tiles need vectors of a known size.
-  PUBLIC "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)"
-  PRIVATE EIGEN_DONT_PARALLELIZE EIGEN_MPL2_ONLY)
+target_link_libraries(cunmf_core PUBLIC cunmf_base OpenMP::OpenMP_CXX
+  PRIVATE cunmf_highway cunmf_eigen ${CMAKE_DL_LIBS})
 set_source_files_properties(api/system.cpp PROPERTIES
   COMPILE_DEFINITIONS CUNMF_VERSION="${PROJECT_VERSION}")
 # Without traps to preserve, the rules' selects vectorise. NaN and rounding keep their meaning.
@@ -26,8 +30,8 @@ add_subdirectory(cuda)
 
 # What lies above the blocking calls. The tests of back ends do without it.
 cunmf_sources(sources model/*.cpp)
-add_library(cunmf_model OBJECT ${sources} core/excerpt.cpp)
-target_link_libraries(cunmf_model PRIVATE cunmf_settings fmt::fmt)
+add_library(cunmf_model OBJECT ${sources})
+target_link_libraries(cunmf_model PRIVATE cunmf_base)
 set_source_files_properties(model/apply.cpp model/matching.cpp PROPERTIES
   COMPILE_OPTIONS -Os)  # bookkeeping around the solver
 

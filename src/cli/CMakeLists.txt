@@ -1,11 +1,9 @@
-cunmf_dependency(CLI11 2.1 https://github.com/CLIUtils/CLI11.git v2.4.2)
+cunmf_need(cli11)
 
 cunmf_sources(sources *.cpp)
 list(FILTER sources EXCLUDE REGEX mpi_world)
-add_executable(cunmf_cli ${sources}
-  ../core/process_group.cpp)  # the library does not export it
-target_link_libraries(cunmf_cli PRIVATE cunmf cunmf_io cunmf_settings CLI11::CLI11 fmt::fmt
-  ${CMAKE_DL_LIBS})
+add_executable(cunmf_cli ${sources})
+target_link_libraries(cunmf_cli PRIVATE cunmf cunmf_io cunmf_base cunmf_cli11 ${CMAKE_DL_LIBS})
 target_compile_definitions(cunmf_cli PRIVATE CUNMF_VERSION="${PROJECT_VERSION}")
 # Parsing flags is no place for speed, and optimising CLI11 takes most of this target's build.
 cunmf_sources(parsers main.cpp *flags.cpp)

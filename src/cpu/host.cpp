@@ -1,9 +1,9 @@
 #include "cpu/host.hpp"
 
-#include <sys/mman.h>
-
 #include <cstdlib>
 #include <new>
+
+#include "core/platform.hpp"
 
 namespace cunmf {
 
@@ -14,7 +14,7 @@ void* allocate_on_host(std::size_t bytes) {
   const std::size_t rounded = (bytes + alignment - 1) / alignment * alignment;
   void* pointer = std::aligned_alloc(alignment, rounded);
   if (pointer == nullptr) throw std::bad_alloc();
-  if (is_large) madvise(pointer, rounded, MADV_HUGEPAGE);
+  if (is_large) prefer_huge_pages(pointer, rounded);
   return pointer;
 }
 

@@ -1,6 +1,5 @@
 #include "cpu/threads.hpp"
 
-#include <dlfcn.h>
 #include <omp.h>
 #include <pthread.h>
 
@@ -8,7 +7,9 @@
 #include <atomic>
 #include <chrono>
 
+#include "core/cores.hpp"
 #include "cpu/crowding.hpp"
+#include "cpu/forks.hpp"
 
 #ifdef __SSE__
 #include <xmmintrin.h>
@@ -27,8 +28,9 @@ double seconds_since(Clock::time_point began) {
 thread_local Crowding crowding;
 
 std::atomic<int> calls_in_progress{0};
-std::atomic<bool> llvm_runtime_at_fork{false};
-std::atomic<bool> threads_are_lost{false};
+// Only the thread that forks lives on in the child.
+[[maybe_unused]] const int registered =
+    pthread_atfork(nullptr, nullptr, [] { calls_in_progress = 0; });
 
 // Arm cores handle denormals at full speed.
 class DenormalMode {
@@ -49,33 +51,12 @@ class DenormalMode {
 #endif
 };
 
-// OpenMP's idle threads do not survive a fork, and the child would wait on them for ever. A pause
-// ends libgomp's. LLVM's runtime, which takes its place once MKL is loaded, keeps them, and
-// scikit-learn turns off that runtime's own fork handler; there the child works on one thread.
-void before_fork() {
-  llvm_runtime_at_fork = dlsym(RTLD_DEFAULT, "__kmpc_fork_call") != nullptr;
-  omp_pause_resource_all(omp_pause_soft);
-}
-
-void in_forked_child() {
-  calls_in_progress = 0;
-  threads_are_lost = llvm_runtime_at_fork.load();
-}
-
-void survive_forks() {
-  [[maybe_unused]] static const int registered =
-      pthread_atfork(before_fork, nullptr, in_forked_child);
-}
-
 }  // namespace
 
-// omp_get_num_procs follows a CPU affinity that was narrowed after the library was loaded.
 Team::Team(int threads)
-    : max_threads_(threads > 0 ? threads : std::min(omp_get_max_threads(), omp_get_num_procs())),
+    : max_threads_(threads > 0 ? threads : default_threads()),
       yields_(threads == 0),
-      queues_(max_threads_) {
-  survive_forks();
-}
+      queues_(max_threads_) {}
 
 std::shared_ptr<void> Team::claim() {
   ++calls_in_progress;
@@ -84,7 +65,7 @@ std::shared_ptr<void> Team::claim() {
 
 void Team::run_erased(Index tasks, const Job& job) const {
   const int share = yields_ ? max_threads_ / std::max(1, calls_in_progress.load()) : max_threads_;
-  const bool has_team = tasks > 1 && share > 1 && !threads_are_lost;
+  const bool has_team = tasks > 1 && share > 1 && !threads_are_lost();
   // The mode must be put back before threads start, since they would inherit it.
   const auto run_alone = [&](Index begin, Index end) {
     const DenormalMode mode(job.flush);
@@ -95,14 +76,14 @@ void Team::run_erased(Index tasks, const Job& job) const {
   const Clock::time_point began = Clock::now();
   Index first = 0;
   double alone = 0;
-  for (; yields_ && first < tasks && crowding.keeps_alone(alone); ++first) {
+  for (; first < tasks && crowding.keeps_alone(alone); ++first) {
     run_alone(first, first + 1);
     alone = seconds_since(began);
   }
   crowding.ran_alone(alone);
   if (first == tasks) return;
   const double would_take_alone = share_out(first, tasks, share, job);
-  if (yields_ && first == 0) crowding.ran_together(seconds_since(began), would_take_alone);
+  if (first == 0) crowding.ran_together(seconds_since(began), would_take_alone);
 }
 
 // The team keeps its size however few the tasks, since libgomp ends the threads that a smaller

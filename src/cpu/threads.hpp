@@ -11,7 +11,7 @@ namespace cunmf::cpu {
 
 class Team {
  public:
-  // 0 asks for as many threads as OpenMP offers, and for one while that is quicker; see Crowding.
+  // 0 asks for default_threads(). Any team works on one thread while that is quicker; see Crowding.
   explicit Team(int threads);
 
   [[nodiscard]] int max_threads() const { return max_threads_; }

@@ -6,7 +6,7 @@
 namespace cunmf {
 namespace {
 
-constexpr const char* reason = "this build of cunmf has no CUDA support; build it with nvcc";
+constexpr const char* reason = "this build of cunmf has no CUDA support: " CUNMF_WHY_NO_CUDA;
 
 }  // namespace
 

@@ -10,12 +10,13 @@
 
 #include "backends.hpp"
 #include "cuda/cublas_api.hpp"
+#include "cuda/driver.hpp"
 #include "cuda/memory_pool.hpp"
 
 namespace cunmf::gpu {
 namespace {
 
-constexpr int least_compute_capability = 75;
+constexpr int least_compute_capability = CUDART_VERSION < 13000 ? 70 : 75;
 // The driver's own staging does as well for less.
 constexpr std::size_t least_staged_download = std::size_t{1} << 20U;
 
@@ -25,12 +26,7 @@ int attribute(cudaDeviceAttr which, int gpu) {
   return value;
 }
 
-int compute_capability(int gpu) {
-  return 10 * attribute(cudaDevAttrComputeCapabilityMajor, gpu) +
-         attribute(cudaDevAttrComputeCapabilityMinor, gpu);
-}
-
-// The driver calls that the runtime has no equal of. The library does not link to the driver.
+// The driver calls that the runtime has no equal of.
 struct DriverApi {
   decltype(&cuCtxGetCurrent) get_current = nullptr;
   decltype(&cuCtxSetCurrent) set_current = nullptr;
@@ -40,10 +36,7 @@ struct DriverApi {
 
 template <class Function>
 void find_in_driver(Function*& function, const char* name) {
-  constexpr unsigned version = 13000;  // not the toolkit's, which a driver may be older than
-  void* found = nullptr;
-  check(cudaGetDriverEntryPointByVersion(name, &found, version, cudaEnableDefault, nullptr),
-        "looking into the driver");
+  void* found = driver_function(name);
   if (found == nullptr) throw DeviceError(fmt::format("the NVIDIA driver has no {}", name));
   function = reinterpret_cast<Function*>(found);
 }
@@ -115,8 +108,9 @@ int choose_gpu(const Options& options, const void* device_data) {
         fmt::format("GPU {} was asked for, but the data is on GPU {}", options.gpu, gpu));
   }
   if (const int found = compute_capability(gpu); found < least_compute_capability) {
-    throw DeviceError(fmt::format("GPU {} has compute capability {}.{}, and cunmf needs 7.5", gpu,
-                                  found / 10, found % 10));
+    throw DeviceError(fmt::format(
+        "GPU {} has compute capability {:.1f}, and a cunmf built with CUDA {} needs {:.1f}", gpu,
+        found / 10.0, CUDART_VERSION / 1000, least_compute_capability / 10.0));
   }
   return gpu;
 }
@@ -133,6 +127,11 @@ void check(cudaError_t status, const char* doing) {
   throw DeviceError(fmt::format("CUDA failed while {}: {}", doing, cudaGetErrorString(status)));
 }
 
+int compute_capability(int gpu) {
+  return 10 * attribute(cudaDevAttrComputeCapabilityMajor, gpu) +
+         attribute(cudaDevAttrComputeCapabilityMinor, gpu);
+}
+
 int usable_gpu_count() {
   int driver = 0;
   if (cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0) {
@@ -141,8 +140,9 @@ int usable_gpu_count() {
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
   if (status == cudaErrorInsufficientDriver) {
-    throw DeviceError(fmt::format("the NVIDIA driver supports CUDA {}.{}, and cunmf needs CUDA {}",
-                                  driver / 1000, driver % 1000 / 10, CUDART_VERSION / 1000));
+    throw DeviceError(
+        fmt::format("the NVIDIA driver supports CUDA {}.{}, and this cunmf was built with CUDA {}",
+                    driver / 1000, driver % 1000 / 10, CUDART_VERSION / 1000));
   }
   if (status == cudaErrorNoDevice || (status == cudaSuccess && count == 0)) {
     throw DeviceError("no NVIDIA GPU is visible");

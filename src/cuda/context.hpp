@@ -27,6 +27,9 @@ bool succeeded(cudaError_t status) noexcept;
 // Throws DeviceError unless the call succeeded. `doing` completes "CUDA failed while ...".
 void check(cudaError_t status, const char* doing);
 
+// 90 for sm_90.
+int compute_capability(int gpu);
+
 // Throws DeviceError, with the reason, unless there is a driver, a GPU and cuBLAS.
 int usable_gpu_count();
 

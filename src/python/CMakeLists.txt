@@ -9,10 +9,9 @@ find_package(nanobind CONFIG REQUIRED)
 
 set(package ${PROJECT_BINARY_DIR}/python/cunmf)
 cunmf_sources(bindings *.cpp)
-nanobind_add_module(cunmf_python NB_SUPPRESS_WARNINGS NB_DOMAIN cunmf ${bindings}
-  ../core/process_group.cpp)  # the library does not export it
+nanobind_add_module(cunmf_python NB_SUPPRESS_WARNINGS NB_DOMAIN cunmf ${bindings})
 target_compile_definitions(cunmf_python PRIVATE CUNMF_PYTHON_VERSION="${PROJECT_VERSION}")
-target_link_libraries(cunmf_python PRIVATE cunmf cunmf_io fmt::fmt)
+target_link_libraries(cunmf_python PRIVATE cunmf cunmf_io cunmf_base)
 set_target_properties(cunmf_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
 
 file(GLOB sources CONFIGURE_DEPENDS cunmf/*.py cunmf/*.pyi cunmf/py.typed)

@@ -4,7 +4,7 @@
 #include <array>
 #include <random>
 
-#include <hwy/targets.h>
+#include "cpu/dispatch.hpp"
 
 namespace cunmf::test {
 namespace {
@@ -48,18 +48,18 @@ void EveryBackEnd::SetUp() {
   if (target.device == Device::cuda && system_info().gpus.empty()) {
     GTEST_SKIP() << "needs a GPU: " << system_info().no_gpu_reason;
   }
-  if (target.instruction_set == 0) return;
-  if ((hwy::SupportedTargets() & HWY_TARGETS & target.instruction_set) == 0) {
-    GTEST_SKIP() << "this processor or build lacks " << target.name;
+  if (target.device != Device::cpu) return;
+  const std::vector<std::string> names = cpu::instruction_set_names();
+  const std::string name = target.instruction_set ? target.instruction_set : names.back();
+  if (std::ranges::count(names, name) == 0) {
+    GTEST_SKIP() << "this processor or build lacks " << name;
   }
-  hwy::SetSupportedTargetsForTest(target.instruction_set);
-  if (target.instruction_set != HWY_AVX3) {
-    ASSERT_EQ(system_info().instruction_set, hwy::TargetName(target.instruction_set));
-  }
+  cpu::use_instruction_set(name);
+  ASSERT_EQ(system_info().instruction_set, name);
 }
 
 void EveryBackEnd::TearDown() {
-  hwy::SetSupportedTargetsForTest(0);
+  cpu::use_instruction_set("");
 }
 
 Options EveryBackEnd::options(Solver solver, double beta) {
@@ -80,9 +80,9 @@ bool EveryBackEnd::is_simulated() {
 
 INSTANTIATE_TEST_SUITE_P(On, EveryBackEnd,
                          ::testing::Values(Target{"reference", Device::reference},
-                                           Target{"cpu_baseline", Device::cpu, HWY_STATIC_TARGET},
-                                           Target{"cpu_avx2", Device::cpu, HWY_AVX2},
-                                           Target{"cpu_avx512", Device::cpu, HWY_AVX3},
+                                           Target{"cpu_baseline", Device::cpu},
+                                           Target{"cpu_avx2", Device::cpu, "AVX2"},
+                                           Target{"cpu_avx512", Device::cpu, "AVX-512"},
                                            Target{"cuda", Device::cuda}),
                          [](const auto& instance) { return instance.param.name; });
 

@@ -19,7 +19,7 @@ using Matrix = DenseMatrix<double>;
 struct Target {
   const char* name;
   Device device;
-  std::int64_t instruction_set = 0;  // Highway's bit
+  const char* instruction_set = nullptr;  // null for the build's baseline
 };
 
 inline void PrintTo(const Target& target, std::ostream* out) {

@@ -28,7 +28,7 @@ target_compile_definitions(cunmf_simulated PUBLIC
   CCCL_DISABLE_FP16_SUPPORT _LIBCUDACXX___TUPLE_VECTOR_TYPES_H)
 # CUDA code reads floats as float4. -O1 compiles much faster than -O3 and runs nearly as fast.
 target_compile_options(cunmf_simulated PUBLIC -O1 -fno-strict-aliasing -Wno-unknown-pragmas)
-target_link_libraries(cunmf_simulated PUBLIC cunmf_core cunmf_settings Boost::context fmt::fmt)
+target_link_libraries(cunmf_simulated PUBLIC cunmf_core Boost::context)
 set_source_files_properties(cublas.cpp threads.cpp PROPERTIES COMPILE_OPTIONS -O3)
 set_source_files_properties(${test_sources} PROPERTIES COMPILE_OPTIONS -O0)
 # Thrust binds a reference to null on purpose.

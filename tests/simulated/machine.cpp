@@ -7,6 +7,7 @@
 #include <set>
 #include <utility>
 
+#include "cuda/driver.hpp"
 #include "failures.hpp"
 
 struct CUctx_st {
@@ -121,16 +122,13 @@ cudaError_t cudaDriverGetVersion(int* version) {
   return cudaSuccess;
 }
 
-cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** function,
-                                             unsigned /*version*/, unsigned long long /*flags*/,
-                                             void* /*status*/) {
+void* cunmf::gpu::driver_function(const char* name) {
   std::map<std::string, void*> functions{
       {"cuCtxGetCurrent", reinterpret_cast<void*>(cuCtxGetCurrent)},
       {"cuCtxSetCurrent", reinterpret_cast<void*>(cuCtxSetCurrent)},
       {"cuCtxGetId", reinterpret_cast<void*>(cuCtxGetId)},
       {"cuPointerGetAttributes", reinterpret_cast<void*>(cuPointerGetAttributes)}};
-  *function = functions[name];
-  return cudaSuccess;
+  return functions[name];
 }
 
 cudaError_t cudaGetDeviceCount(int* count) {
