@@ -2,7 +2,9 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <optional>
+#include <string>
 
 #include <cunmf/advice.hpp>
 #include <cunmf/dataset.hpp>
@@ -36,6 +38,12 @@ struct ReadOptions {
   /// Each process checks the whole file, and keeps only its slice.
   Share share;
   Spelling spell = spell_in_cpp;
+
+  /// HDF5 only: one of an AnnData's layers, "raw", or a genome of Cell Ranger 2. Empty for X.
+  std::string layer;
+
+  /// Called many times a second, on the thread that called read(). What it throws ends the reading.
+  std::function<void()> check_interrupt;
 };
 
 /// Thrown by read<float> and load<float> for values that only double can hold.

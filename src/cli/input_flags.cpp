@@ -6,12 +6,15 @@
 namespace cunmf::cli {
 
 void add_input(CLI::App& app, Arguments& to) {
-  add_path(app, "INPUT", to.input, "", "Matrix Market, 10x folder, docword, .npy, .npz, CSV or TSV")
+  add_path(app, "INPUT", to.input, "",
+           "Matrix Market, 10x folder or .h5, .h5ad, docword, .npy, .npz, CSV or TSV")
       ->required();
   app.option_defaults()->group("Input");
   add_path(app, "--row-labels", to.reading.row_labels, "FILE", "Names of the rows, one a line");
   add_path(app, "--column-labels", to.reading.column_labels, "FILE",
            "Names of the columns, one a line");
+  add_path(app, "--layer", to.reading.layer, "NAME",
+           "A layer of an .h5ad file, or raw, in place of X");
   add_field(app, to.options, "missing");
   app.option_defaults()->group("CSV and TSV (worked out from the file unless given)");
   const Choices<bool> yes_or_no = {{"yes", true}, {"no", false}};

@@ -15,7 +15,17 @@ if(NOT libcsv_INCLUDE_DIR OR NOT libcsv_LIBRARY)
   message(FATAL_ERROR "The readers need libcsv; on Debian or Ubuntu, install libcsv-dev")
 endif()
 
+# FindHDF5 tests the library with a C compiler.
+enable_language(C)
+set(HDF5_PREFER_PARALLEL OFF)
+find_package(HDF5 1.10.5 COMPONENTS C)
+find_package(liblzf QUIET)
+
 cunmf_sources(sources *.cpp)
+if(NOT HDF5_FOUND)
+  message(STATUS "Without HDF5, .h5ad and .h5 files cannot be read; install libhdf5-dev")
+  list(FILTER sources EXCLUDE REGEX "hdf5[a-z_]*\\.cpp$")
+endif()
 add_library(cunmf_io STATIC ${sources}
   ../core/excerpt.cpp)  # the library does not export it
 set_source_files_properties(result_folder.cpp PROPERTIES COMPILE_OPTIONS -Os)  # mostly JSON's templates
@@ -26,6 +36,17 @@ target_link_libraries(cunmf_io PUBLIC cunmf_settings PRIVATE
 if(BZIP2_FOUND)
   target_compile_definitions(cunmf_io PUBLIC CUNMF_HAVE_BZIP2)
   target_link_libraries(cunmf_io PRIVATE BZip2::BZip2)
+endif()
+if(HDF5_FOUND)
+  # An interface target, so that the fuzzer can write files with the same library.
+  add_library(cunmf_hdf5 INTERFACE)
+  target_link_libraries(cunmf_hdf5 INTERFACE HDF5::HDF5)
+  target_compile_definitions(cunmf_io PUBLIC CUNMF_HAVE_HDF5)
+  target_link_libraries(cunmf_io PRIVATE cunmf_hdf5)
+  if(liblzf_FOUND)
+    target_compile_definitions(cunmf_io PRIVATE CUNMF_HAVE_LZF)
+    target_link_libraries(cunmf_io PRIVATE liblzf::liblzf)
+  endif()
 endif()
 
 # The command, Python and the tests link the above, for its private parts. Users get this, which

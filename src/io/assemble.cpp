@@ -2,15 +2,21 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <future>
 #include <limits>
 #include <numeric>
+#include <stdexcept>
 #include <utility>
 
 #include <omp.h>
 
+#include "io/interrupt.hpp"
+
 namespace cunmf::io {
 namespace {
+
+constexpr Index rows_between_checks = 64;
 
 struct RowRange {
   Index begin = std::numeric_limits<Index>::max();
@@ -32,6 +38,7 @@ void visit_by_rows(const EntryBlocks<T>& blocks, const std::vector<RowRange>& sp
     const RowRange own = RowRange::share(rows, thread, threads);
     for (std::size_t block = 0; block < blocks.size(); ++block) {
       if (!own.meets(spans[block])) continue;
+      check_interrupt();
       for (const Entry<T>& entry : blocks[block]) {
         if (own.holds(entry.row)) visit(entry);
       }
@@ -44,6 +51,7 @@ void sum_duplicates(SparseMatrix<T>& matrix) {
   Index kept = 0;
   Index next = 0;
   for (Index row = 0; row < matrix.rows; ++row) {
+    if (row % rows_between_checks == 0) check_interrupt();
     const Index first = kept;
     for (; next < matrix.offsets[row + 1]; ++next) {
       if (kept > first && matrix.indices[kept - 1] == matrix.indices[next]) {
@@ -69,12 +77,29 @@ int threads_for(double work, int wanted) {
 
 // Plain threads leave no OpenMP pool behind, which would hang a child process after fork.
 void in_parallel(int count, const std::function<void(int)>& task) {
+  std::atomic<bool> abandoned = false;
+  const auto help = [&](int index) {
+    const Interruptible scope([&] {
+      if (abandoned) throw std::runtime_error("another thread has failed");
+    });
+    task(index);
+  };
   std::vector<std::future<void>> others;
-  for (int index = 1; index < count; ++index) {
-    others.push_back(std::async(std::launch::async, task, index));
+  try {
+    for (int index = 1; index < count; ++index) {
+      others.push_back(std::async(std::launch::async, help, index));
+    }
+    task(0);
+    for (auto& other : others) {
+      while (other.wait_for(std::chrono::milliseconds(20)) != std::future_status::ready) {
+        check_interrupt();
+      }
+      other.get();
+    }
+  } catch (...) {
+    abandoned = true;
+    throw;
   }
-  task(0);
-  for (auto& other : others) other.get();
 }
 
 template <class T>
@@ -87,6 +112,7 @@ void sort_rows(SparseMatrix<T>& matrix, int threads) {
     std::vector<T> unsorted;
     const RowRange own = RowRange::share(matrix.rows, thread, threads);
     for (Index row = own.begin; row < own.end; ++row) {
+      if (row % rows_between_checks == 0) check_interrupt();
       const Index length = matrix.offsets[row + 1] - matrix.offsets[row];
       std::int32_t* cols = matrix.indices.data() + matrix.offsets[row];
       T* values = matrix.values.data() + matrix.offsets[row];
@@ -115,9 +141,10 @@ SparseMatrix<T> assemble(EntryBlocks<T> blocks, Index rows, Index cols, int thre
   std::vector<RowRange> spans(blocks.size());
   in_parallel(threads, [&](int thread) {
     // The first touch of fresh memory is slow enough to share out.
-    if (thread == 0) matrix.indices.resize(stored);
-    if (thread == threads - 1) matrix.values.resize(stored);
+    if (thread == 0) grow(matrix.indices, stored);
+    if (thread == threads - 1) grow(matrix.values, stored);
     for (std::size_t block = thread; block < blocks.size(); block += threads) {
+      check_interrupt();
       RowRange span;
       for (const Entry<T>& entry : blocks[block]) {
         span = {std::min<Index>(span.begin, entry.row), std::max<Index>(span.end, entry.row + 1)};

@@ -7,6 +7,8 @@
 
 #include <cunmf/matrix.hpp>
 
+#include "io/interrupt.hpp"
+
 namespace cunmf::io {
 
 template <class T>
@@ -19,6 +21,17 @@ struct Entry {
 /// Entries in pieces, so that a reader never has to move what it has read to make room for more.
 template <class T>
 using EntryBlocks = std::vector<std::vector<Entry<T>>>;
+
+/// Starts a new piece every so often, since an interrupt is seen only between pieces.
+template <class T>
+void append(EntryBlocks<T>& blocks, Entry<T> entry) {
+  constexpr std::size_t piece = std::size_t{1} << 16;
+  if (blocks.empty() || blocks.back().size() == piece) {
+    check_interrupt();
+    blocks.emplace_back().reserve(blocks.size() > 1 ? piece : 0);
+  }
+  blocks.back().push_back(entry);
+}
 
 /// The positions must be in range. Rows come out sorted, with duplicates summed.
 template <class T>

@@ -43,8 +43,8 @@ void ValueCheck::append(const ValueCheck& later, Index offset) {
   }
 }
 
-void ValueCheck::finish(const std::string& name,
-                        const std::function<std::string(Place)>& describe) const {
+void ValueCheck::finish(const std::string& name, const std::function<std::string(Place)>& describe,
+                        std::string_view advice) const {
   if (const auto& [count, value, place] = refused_; count > 0) {
     std::string problem = fmt::format("{} is negative, and NMF needs values of 0 or more", value);
     if (std::isinf(value)) problem = "the value is infinite, or too large for float64";
@@ -52,9 +52,9 @@ void ValueCheck::finish(const std::string& name,
       problem = fmt::format("the value is NaN; {} leaves such entries out",
                             spell_({"allow_missing", "true"}));
     }
-    throw InvalidInput(fmt::format("{}, {}: {} ({} {} negative, NaN or infinite)", name,
-                                   describe(place), problem, count,
-                                   count == 1 ? "entry is" : "entries are"));
+    throw InvalidInput(fmt::format(
+        "{}, {}: {} ({} {} negative, NaN or infinite){}{}", name, describe(place), problem, count,
+        count == 1 ? "entry is" : "entries are", advice.empty() ? "" : "; ", advice));
   }
   if (const auto& [count, value, place] = out_of_range_; count > 0) {
     throw NeedsDouble(fmt::format("{}, {}: {} is outside the range of float32; use float64", name,

@@ -53,8 +53,9 @@ class ValueCheck {
   /// Adds the findings of a later part of the file, whose Place::major starts at `offset`.
   void append(const ValueCheck& later, Index offset);
 
-  /// Throws InvalidInput or NeedsDouble if any value was refused.
-  void finish(const std::string& name, const std::function<std::string(Place)>& describe) const;
+  /// Throws InvalidInput or NeedsDouble if any value was refused. `advice` ends the former.
+  void finish(const std::string& name, const std::function<std::string(Place)>& describe,
+              std::string_view advice = "") const;
 
  private:
   struct Findings {

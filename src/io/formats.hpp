@@ -8,6 +8,7 @@
 
 #include <cunmf/read.hpp>
 
+#include "io/labels.hpp"
 #include "io/source.hpp"
 
 namespace cunmf::io {
@@ -36,14 +37,8 @@ Dataset<T> read_npz(const Archive& archive, const ReadOptions& options);
 template <class T>
 Dataset<T> read_table(Source& source, const ReadOptions& options);
 
-/// Reads exactly `count` labels, one a line. `axis` is "rows" or "columns", for the message.
-Labels read_labels(const std::filesystem::path& path, Index count, const char* axis);
-Labels read_label_lines(Source& source, Index count, const char* axis);
-
-/// Turns the lines of a 10x features file into gene names. Returns a note, which may be empty.
-std::string name_features(Labels& lines);
-
-/// Throws unless the label is UTF-8.
-std::string checked_label(std::string_view text, const Source& source, Index line);
+/// AnnData, or Cell Ranger's matrix. Only in a build with CUNMF_HAVE_HDF5.
+template <class T>
+Dataset<T> read_hdf5(const std::filesystem::path& path, const ReadOptions& options);
 
 }  // namespace cunmf::io

@@ -15,6 +15,7 @@
 #include "io/assemble.hpp"
 #include "io/checks.hpp"
 #include "io/formats.hpp"
+#include "io/interrupt.hpp"
 #include "io/slice.hpp"
 #include "io/text.hpp"
 
@@ -211,7 +212,7 @@ void check_blocks(const std::deque<Block<T>>& blocks, const Source& source, cons
 // The file runs down each column, from the diagonal if it holds one triangle.
 template <class T>
 DenseMatrix<T> fill_dense(const std::deque<Block<T>>& blocks, const Header& header) {
-  DenseMatrix<T> matrix(header.rows, header.cols);
+  DenseMatrix<T> matrix = zeros<T>(header.rows, header.cols);
   if (header.transpose) std::swap(matrix.rows, matrix.cols);
   if (header.symmetry == Symmetry::skew) return matrix;
   const DenseView<T> view = header.transpose ? matrix.view().transposed() : matrix.view();
@@ -219,6 +220,7 @@ DenseMatrix<T> fill_dense(const std::deque<Block<T>>& blocks, const Header& head
   Index row = 0;
   Index col = 0;
   for (const Block<T>& block : blocks) {
+    check_interrupt();
     for (const T value : block.values) {
       view(row, col) = value;
       if (symmetric) view.transposed()(row, col) = value;
@@ -343,7 +345,7 @@ Header read_banner(Source& source) {
   if (word[3] == "complex") refuse("the matrix is complex, and NMF needs real values");
   require("object", word[1], "matrix");
   require("format", word[2], "coordinate array");
-  require("field", word[3], "real double integer unsigned-integer pattern");
+  require("field", word[3], "real double float integer unsigned-integer pattern");
   require("symmetry", word[4], "general symmetric hermitian skew-symmetric");
 
   Header header{.dense = word[2] == "array", .pattern = word[3] == "pattern"};

@@ -10,6 +10,7 @@
 #include <fmt/core.h>
 
 #include "io/formats.hpp"
+#include "io/interrupt.hpp"
 #include "io/slice.hpp"
 #include "io/text.hpp"
 
@@ -248,9 +249,10 @@ Dataset<T> read_npy(Source& source, const ReadOptions& options) {
   if (!array.fortran_order()) return {.matrix = std::move(matrix), .slice = own};
 
   constexpr Index strip = 32;  // columns, whose current cache lines stay in cache
-  DenseMatrix<T> by_rows(matrix.rows, matrix.cols);
+  DenseMatrix<T> by_rows = zeros<T>(matrix.rows, matrix.cols);
   for (Index first = 0; first < matrix.cols; first += strip) {
     for (Index row = 0; row < matrix.rows; ++row) {
+      if (row % 4096 == 0) check_interrupt();
       for (Index col = first; col < std::min(matrix.cols, first + strip); ++col) {
         by_rows(row, col) = matrix.values[col * matrix.rows + row];
       }

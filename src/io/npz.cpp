@@ -175,13 +175,11 @@ SparseMatrix<T> read_sparse(const Archive& archive, const ReadOptions& options) 
     sort_rows(matrix, options.threads);
     return matrix;
   }
-  EntryBlocks<T> entries(1);
-  entries[0].reserve(stored);
+  EntryBlocks<T> entries;
   for (Index at = 0; at < stored; ++at) {
     const auto [row, col] = locate(at);
     if (row < 0 || row >= rows || col >= cols) continue;
-    entries[0].push_back(
-        {static_cast<std::int32_t>(row), static_cast<std::int32_t>(col), values[at]});
+    append(entries, {static_cast<std::int32_t>(row), static_cast<std::int32_t>(col), values[at]});
   }
   // Freed before the matrix is made, to lower the peak.
   locate = nullptr;

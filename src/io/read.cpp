@@ -9,6 +9,7 @@
 #include <cunmf/read.hpp>
 
 #include "io/formats.hpp"
+#include "io/interrupt.hpp"
 #include "io/slice.hpp"
 #include "io/text.hpp"
 
@@ -49,10 +50,8 @@ Dataset<T> read_10x(const fs::path& folder, const ReadOptions& options) {
   const fs::path features = find_10x_file(folder, {"features.tsv", "genes.tsv"});
   Dataset<T> cells = read_matrix_market<T>(matrix, options, /*transpose=*/true);
   cells.row_labels = read_labels(barcodes, cells.all_rows(), "cells");
-  cells.column_labels = read_labels(features, cells.all_cols(), "features");
-  if (std::string note = name_features(cells.column_labels); !note.empty()) {
-    cells.notes.push_back(std::move(note));
-  }
+  cells.column_labels =
+      Features::of_lines(read_labels(features, cells.all_cols(), "features")).names(cells.notes);
   return cells;
 }
 
@@ -82,8 +81,7 @@ bool starts_like_docword(std::string_view text) {
 }
 
 void refuse_known_binaries(const Source& source, std::string_view start) {
-  constexpr std::array<std::pair<std::string_view, const char*>, 5> known = {{
-      {"\x89HDF", "this is HDF5; load it in Python and pass the matrix, such as adata.X"},
+  constexpr std::array<std::pair<std::string_view, const char*>, 4> known = {{
       {"\xD0\xCF\x11\xE0", "this is an Excel workbook; save it as CSV"},
       {"PAR1\x15", "this is Parquet; load it in Python, or save it as CSV"},
       {"\xFD\x37zXZ", "this is packed with xz; unpack it first"},
@@ -97,10 +95,29 @@ void refuse_known_binaries(const Source& source, std::string_view start) {
   }
 }
 
+void refuse_layer(const fs::path& path, const ReadOptions& options) {
+  if (options.layer.empty()) return;
+  throw InvalidOption(
+      fmt::format("{} is for HDF5 files, and {} is none", options.spell({"layer"}), path.string()));
+}
+
 template <class T>
 Dataset<T> read_by_content(const fs::path& path, const ReadOptions& options) {
-  if (std::error_code error; fs::is_directory(path, error)) return read_10x<T>(path, options);
+  if (std::error_code error; fs::is_directory(path, error)) {
+    refuse_layer(path, options);
+    return read_10x<T>(path, options);
+  }
   Source source = Source::open(path);
+  if (source.peek(4) == "\x89HDF") {
+    if (source.is_packed()) source.fail("HDF5 cannot be read while it is packed; unpack it first");
+#ifdef CUNMF_HAVE_HDF5
+    return read_hdf5<T>(path, options);
+#else
+    source.fail(
+        "this is HDF5, and cunmf was built without it; install libhdf5-dev and build again");
+#endif
+  }
+  refuse_layer(path, options);
   const std::string name = plain_name(path);
   if (source.peek(1).empty()) source.fail("the file is empty");
   if (source.peek(4) == "PK\3\4") return read_npz<T>(Archive::of_zip(path), options);
@@ -126,67 +143,11 @@ Dataset<T> read_by_content(const fs::path& path, const ReadOptions& options) {
 
 }  // namespace
 
-std::string checked_label(std::string_view text, const Source& source, Index line) {
-  if (!is_utf8(text)) {
-    source.fail_at(line, fmt::format("{} is not UTF-8; save the file as UTF-8", excerpt(text)));
-  }
-  return std::string(text);
-}
-
-Labels read_label_lines(Source& source, Index count, const char* axis) {
-  source.begin_text();
-  // A blank line is an empty label only between others, and where the count says so.
-  Labels lines;
-  Index filled = 0;
-  while (const auto line = source.line()) {
-    const std::string_view label = trimmed(*line);
-    filled += label.empty() ? 0 : 1;
-    if (filled <= count) lines.push_back(checked_label(label, source, source.line_number()));
-  }
-  if (filled == count) std::erase(lines, "");
-  while (!lines.empty() && lines.back().empty()) lines.pop_back();
-  if (filled > count || std::ssize(lines) != count) {
-    source.fail(fmt::format("there are {} labels for {} {}; give one a line, with no header",
-                            filled, count, axis));
-  }
-  return lines;
-}
-
-Labels read_labels(const fs::path& path, Index count, const char* axis) {
-  Source source = Source::open(path);
-  return read_label_lines(source, count, axis);
-}
-
-std::string name_features(Labels& lines) {
-  const auto field = [](std::string_view line, int index) {
-    for (; index > 0 && line.find('\t') != std::string_view::npos; --index) {
-      line.remove_prefix(line.find('\t') + 1);
-    }
-    return std::string(index == 0 ? line.substr(0, line.find('\t')) : "");
-  };
-  std::map<std::string, Index> names;
-  std::map<std::string, Index> types;
-  for (const std::string& line : lines) {
-    ++names[field(line, 1)];
-    ++types[field(line, 2)];
-  }
-  // Symbols are what people read, but only identifiers are unique.
-  for (std::string& line : lines) {
-    const std::string id = field(line, 0);
-    const std::string name = field(line, 1);
-    line = name.empty() ? id : names[name] == 1 ? name : fmt::format("{} ({})", name, id);
-  }
-  if (types.size() < 2) return "";
-  std::string note = "features of every type were kept:";
-  for (const auto& [type, count] : types) note += fmt::format(" {} {},", count, printable(type));
-  note.pop_back();
-  return note;
-}
-
 }  // namespace cunmf::io
 
 template <class T>
 cunmf::Dataset<T> cunmf::read(const std::filesystem::path& path, const ReadOptions& options) {
+  const io::Interruptible scope(options.check_interrupt);
   Dataset<T> data = io::read_by_content<T>(path, options);
   if (options.share.processes > 1 && !data.slice) io::cut(data, options.share);
   if (!options.row_labels.empty()) {

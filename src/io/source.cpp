@@ -17,11 +17,13 @@
 
 #include <cunmf/error.hpp>
 
+#include "io/interrupt.hpp"
+
 namespace cunmf::io {
 namespace {
 
 constexpr std::size_t least_pull = std::size_t{1} << 16;
-constexpr std::size_t most_pull = std::size_t{1} << 30;
+constexpr std::size_t most_pull = std::size_t{1} << 20;
 
 [[noreturn]] void refuse(std::string_view name, std::string_view message) {
   throw InvalidInput(fmt::format("{}: {}", name, message));
@@ -126,6 +128,7 @@ std::string_view Source::peek(std::size_t count) {
     std::memmove(buffer_.data(), buffer_.data() + begin_, end_ - begin_);
     end_ -= std::exchange(begin_, 0);
     while (end_ < count && !exhausted_) {
+      check_interrupt();
       if (end_ == buffer_.size()) buffer_.resize(std::max(least_pull, 2 * end_));
       const std::size_t pulled =
           pull_(buffer_.data() + end_, std::min(buffer_.size() - end_, most_pull));

@@ -31,6 +31,7 @@ class Source {
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] double stored_bytes() const { return stored_bytes_; }
+  [[nodiscard]] bool is_packed() const { return ratio_ > 1; }
   [[nodiscard]] double max_bytes() const { return stored_bytes_ * ratio_; }
 
   // Each view below is valid until the next call.

@@ -1,6 +1,7 @@
 #include "io/text.hpp"
 
 #include <fast_float/fast_float.h>
+#include <fmt/core.h>
 
 namespace cunmf::io {
 
@@ -25,6 +26,15 @@ std::string lowercase(std::string_view text) {
     if (c >= 'A' && c <= 'Z') c += 'a' - 'A';
   }
   return lower;
+}
+
+std::string listed(const std::vector<std::string>& names) {
+  constexpr std::size_t most = 12;
+  std::string list;
+  for (std::size_t i = 0; i < names.size() && i < most; ++i) {
+    list.append(i > 0 ? ", " : "").append(excerpt(names[i]));
+  }
+  return names.size() > most ? fmt::format("{} and {} more", list, names.size() - most) : list;
 }
 
 const char* scan_number(const char* begin, const char* end, double& value) {

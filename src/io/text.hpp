@@ -22,6 +22,9 @@ std::vector<std::string_view> words(std::string_view text);
 /// ASCII letters only.
 std::string lowercase(std::string_view text);
 
+/// The first few names in quotes, for a message.
+std::string listed(const std::vector<std::string>& names);
+
 /// Reads the number that [begin, end) starts with. Returns its end, or `begin` if there is none.
 /// One beyond the range of double becomes infinite.
 const char* scan_number(const char* begin, const char* end, double& value);

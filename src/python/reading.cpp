@@ -1,4 +1,6 @@
 // The readers.
+#include <chrono>
+
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
@@ -14,8 +16,18 @@
 namespace cunmf::python {
 namespace {
 
-using namespace nb::literals;
 using Path = std::filesystem::path;
+
+// Python's signal handlers run only when asked. Asking waits for the GIL, so it is paced.
+std::function<void()> signal_check() {
+  using Clock = std::chrono::steady_clock;
+  return [due = Clock::now()]() mutable {
+    if (Clock::now() < due) return;
+    const nb::gil_scoped_acquire gil;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    due = Clock::now() + std::chrono::milliseconds(100);
+  };
+}
 
 template <class T>
 nb::tuple read_as(const Path& path, const ReadOptions& options) {
@@ -27,13 +39,20 @@ nb::tuple read_as(const Path& path, const ReadOptions& options) {
 
 void bind_reading(nb::module_& module) {
   nb::class_<ReadOptions>(module, "ReadOptions")
-      .def(nb::init<bool, int, std::optional<bool>, std::optional<bool>, std::optional<char>,
-                    std::optional<char>, Index, Path, Path>(),
-           "allow_missing"_a, "threads"_a, "header"_a.none(), "row_names"_a.none(),
-           "separator"_a.none(), "decimal"_a.none(), "skip_lines"_a, "row_labels"_a,
-           "column_labels"_a);
+      .def(nb::init<>())
+      .def_rw("allow_missing", &ReadOptions::allow_missing)
+      .def_rw("threads", &ReadOptions::threads)
+      .def_rw("header", &ReadOptions::header)
+      .def_rw("row_names", &ReadOptions::row_names)
+      .def_rw("separator", &ReadOptions::separator)
+      .def_rw("decimal", &ReadOptions::decimal)
+      .def_rw("skip_lines", &ReadOptions::skip_lines)
+      .def_rw("row_labels", &ReadOptions::row_labels)
+      .def_rw("column_labels", &ReadOptions::column_labels)
+      .def_rw("layer", &ReadOptions::layer);
   module.def("read", [](const Path& path, bool is_double, ReadOptions options) {
     options.spell = spell_as_keyword;
+    options.check_interrupt = signal_check();
     return is_double ? read_as<double>(path, options) : read_as<float>(path, options);
   });
 }

@@ -8,7 +8,12 @@
 #include <map>
 #include <string_view>
 
+#include <unistd.h>
+
 #include "io/formats.hpp"
+#ifdef CUNMF_HAVE_HDF5
+#include "../io/hdf5_writer.hpp"
+#endif
 
 namespace {
 
@@ -82,10 +87,24 @@ bool flag(std::string_view bytes, int bit) {
 [[maybe_unused]] void labels(std::string_view bytes, const ReadOptions& /*options*/) {
   const Index count = std::count(bytes.begin(), bytes.end(), '\n');
   Source source = Source::of("input", bytes);
-  Labels lines = read_label_lines(source, count, "rows");
-  name_features(lines);
-  require(std::ssize(lines) == count);
+  std::vector<std::string> notes;
+  const Labels lines = read_label_lines(source, count, "rows");
+  require(std::ssize(Features::of_lines(lines).names(notes)) == count);
 }
+
+#ifdef CUNMF_HAVE_HDF5
+// The input describes a well-formed file, so this tries our checks of its structure and values, and
+// not the library's decoder.
+[[maybe_unused]] void hdf5_file(std::string_view bytes, ReadOptions options) {
+  static const auto path =
+      std::filesystem::temp_directory_path() / ("cunmf-fuzz-" + std::to_string(getpid()));
+  io::hdf5::write_described(path, bytes);
+  if (flag(bytes, 1)) options.layer = flag(bytes, 2) ? "raw" : "counts";
+  check(read_hdf5<float>(path, options), options);
+  options.share = {flag(bytes, 3) ? 1 : 0, 2, flag(bytes, 4)};
+  read_hdf5<float>(path, options);
+}
+#endif
 
 }  // namespace
 

@@ -3,71 +3,16 @@
 
 #include <cmath>
 #include <random>
-#include <sstream>
+#include <thread>
 
-#include <zlib.h>
-
+#include "io/assemble.hpp"
 #include "io/formats.hpp"
 #include "io/npy.hpp"
 #include "io/records.hpp"
-#include "scratch.hpp"
+#include "read_cases.hpp"
 
 namespace cunmf::io {
 namespace {
-
-// Such as "a b | x y | 1 0; 0 2": row labels, column labels and values.
-std::string shown(const Dataset<double>& data) {
-  const MatrixView<double> view = data.view();
-  DenseMatrix<double> dense(view.rows, view.cols);
-  if (!view.is_sparse()) dense = std::get<0>(data.matrix);
-  for (Index row = 0; view.is_sparse() && row < view.rows; ++row) {
-    for (Index at = view.offsets[row]; at < view.offsets[row + 1]; ++at) {
-      dense(row, view.indices[at]) = view.values[at];
-    }
-  }
-  std::ostringstream text;
-  for (const Labels* labels : {&data.row_labels, &data.column_labels}) {
-    for (const std::string& label : *labels) text << label << ' ';
-    text << "| ";
-  }
-  for (Index row = 0; row < view.rows; ++row) {
-    for (Index col = 0; col < view.cols; ++col) {
-      text << (col > 0 ? " " : row > 0 ? "; " : "") << dense(row, col);
-    }
-  }
-  return text.str();
-}
-
-struct Case {
-  std::string text;
-  std::string expected;
-  ReadOptions options = {};
-};
-
-class Read : public Scratch {
- protected:
-  void expect_read(const char* name, const std::vector<Case>& cases) {
-    for (const Case& c : cases) {
-      SCOPED_TRACE(c.text);
-      EXPECT_NO_THROW(EXPECT_EQ(shown(read<double>(write(name, c.text), c.options)), c.expected));
-    }
-  }
-
-  void expect_refused(const char* name, const std::vector<Case>& cases) {
-    for (const Case& c : cases) {
-      EXPECT_TRUE(refuses([&] { read<double>(write(name, c.text), c.options); }, c.expected))
-          << c.text.substr(0, 200) << "\nexpected: " << c.expected;
-    }
-  }
-
-  std::filesystem::path write_gzip(const std::string& name, std::string_view text) {
-    std::filesystem::path path = write(name, "");
-    gzFile file = gzopen(path.c_str(), "wb");
-    gzwrite(file, text.data(), text.size());
-    gzclose(file);
-    return path;
-  }
-};
 
 std::string mtx(const std::string& body, const std::string& kind = "coordinate real general") {
   return "%%MatrixMarket matrix " + kind + "\n" + body;
@@ -292,6 +237,36 @@ TEST_F(Read, SlicesOfMillionsOfRowsMeetAndBalance) {
     next += data.view().rows;
   }
   EXPECT_EQ(next, 5'000'001);
+}
+
+struct Stop {};
+
+TEST_F(Read, AnInterruptIsSeenOnTheCallingThreadAtEveryStage) {
+  std::string body = "700 500 200000\n";
+  for (int i = 0; i < 200'000; ++i) body += std::to_string(1 + i % 700) + " 500 1\n";
+  const auto path = write("m.mtx", mtx(body));
+  int checks = 0;
+  int allowed = -1;
+  ReadOptions options{.threads = 3};
+  options.check_interrupt = [&, caller = std::this_thread::get_id()] {
+    EXPECT_EQ(std::this_thread::get_id(), caller);
+    if (checks++ == allowed) throw Stop();
+  };
+  read<float>(path, options);
+  EXPECT_GT(checks, 20);
+  for (const int stage : {0, 3, 10, 20}) {
+    checks = 0;
+    allowed = stage;
+    EXPECT_THROW(read<float>(path, options), Stop);
+  }
+}
+
+TEST(InParallel, AnInterruptEndsTheOtherThreads) {
+  const Interruptible scope([] { throw Stop(); });
+  const auto endless_unless_first = [](int thread) {
+    while (thread > 0) check_interrupt();
+  };
+  EXPECT_THROW(in_parallel(3, endless_unless_first), Stop);
 }
 
 TEST(LabelCell, StaysTextInASpreadsheet) {

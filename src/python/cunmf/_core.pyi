@@ -60,18 +60,16 @@ class Options:
     def use_allocator(self, allocator: Allocator, /) -> None: ...
 
 class ReadOptions:
-    def __init__(
-        self,
-        allow_missing: bool,
-        threads: int,
-        header: bool | None,
-        row_names: bool | None,
-        separator: str | None,
-        decimal: str | None,
-        skip_lines: int,
-        row_labels: _Path,
-        column_labels: _Path,
-    ) -> None: ...
+    allow_missing: bool
+    threads: int
+    header: bool | None
+    row_names: bool | None
+    separator: str | None
+    decimal: str | None
+    skip_lines: int
+    row_labels: _Path
+    column_labels: _Path
+    layer: str
 
 class Matrix:
     """Matrix(values), or Matrix(format, rows, columns, offsets, indices, values)."""

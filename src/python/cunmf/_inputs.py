@@ -40,8 +40,27 @@ def is_numbering(names: list[str]) -> bool:
     return all(name == str(place) for place, name in enumerate(names))
 
 
+def _is_anndata(X: Any) -> bool:
+    """True of an AnnData's `raw` too. Asking the type keeps a frame's columns out of it."""
+    return all(hasattr(type(X), name) for name in ("X", "obs_names", "var_names"))
+
+
+def _matrix_of_anndata(X: Any, name: str) -> Any:
+    try:
+        matrix = X.X
+    except KeyError:  # a backed file that has none
+        matrix = None
+    if matrix is None:
+        raise InvalidInput(f"{name} is an AnnData without X; set its X to one of its layers")
+    if hasattr(matrix, "to_memory"):  # backed and sparse
+        return matrix.to_memory()
+    return matrix[()] if hasattr(matrix, "read_direct") else matrix  # backed and dense
+
+
 def given_labels(X: Any, axis: int) -> Any:
-    """A Dataset's or a data frame's labels of rows (0) or columns (1), of any type, or None."""
+    """The labels of rows (0) or columns (1) of a Dataset, AnnData or data frame, or None."""
+    if _is_anndata(X):
+        return X.var_names if axis else X.obs_names
     if isinstance(X, Dataset):
         return X.column_labels if axis else X.row_labels
     if not hasattr(X, "columns"):
@@ -114,6 +133,8 @@ class Input:
         self._term_axis = 1
         if isinstance(X, Dataset):
             X = X.X
+        elif _is_anndata(X):
+            X = _matrix_of_anndata(X, name)
         self.space = space = space_of(X)
         self.home = space
         """Where results go. It differs from `space` once the host has reworked the matrix."""

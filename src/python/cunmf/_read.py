@@ -19,12 +19,19 @@ def _character(name: str, value: str | None) -> str | None:
     raise InvalidOption(f"{name} must be one ASCII character; got {value!r}")
 
 
+def _name(keyword: str, value: str | None) -> str:
+    if value is None or (isinstance(value, str) and value):
+        return value or ""
+    raise InvalidOption(f"{keyword} must be a name; got {value!r}")
+
+
 def read(
     path: FilePath,
     *,
     dtype: DTypeLike = np.float64,
     row_labels: FilePath | None = None,
     column_labels: FilePath | None = None,
+    layer: str | None = None,
     missing: Literal["error", "ignore"] = "error",
     header: bool | None = None,
     row_names: bool | None = None,
@@ -33,24 +40,25 @@ def read(
     skip_lines: int = 0,
     n_threads: int | None = None,
 ) -> Dataset:
-    """Reads Matrix Market, a 10x folder, a UCI docword file, .npy, .npz, CSV or TSV.
+    """Reads Matrix Market, a 10x folder or .h5, .h5ad, UCI docword, .npy, .npz, CSV or TSV.
 
-    `row_labels` and `column_labels` are files with one label a line. With ``missing="ignore"``,
-    NaN and a table's empty cells are read as NaN. `header`, `row_names`, `separator` and `decimal`
-    describe a table; those left as None are worked out, and a file that is ambiguous is refused.
+    `row_labels` and `column_labels` are files with one label a line. `layer` is one of an .h5ad
+    file's layers, or "raw", to read in place of X. With ``missing="ignore"``, NaN and a table's
+    empty cells are read as NaN. `header`, `row_names`, `separator` and `decimal` describe a table;
+    those left as None are worked out, and a file that is ambiguous is refused.
     """
     is_double = choice("dtype", np.dtype(dtype).name, {"float32": False, "float64": True})
-    options = _core.ReadOptions(
-        allow_missing=choice("missing", missing, {"error": False, "ignore": True}),
-        threads=threads_of(n_threads),
-        header=None if header is None else flag("header", header),
-        row_names=None if row_names is None else flag("row_names", row_names),
-        separator=_character("separator", separator),
-        decimal=choice("decimal", decimal, {None: None, ".": ".", ",": ","}),
-        skip_lines=integer("skip_lines", skip_lines, 0),
-        row_labels="" if row_labels is None else row_labels,
-        column_labels="" if column_labels is None else column_labels,
-    )
+    options = _core.ReadOptions()
+    options.allow_missing = choice("missing", missing, {"error": False, "ignore": True})
+    options.threads = threads_of(n_threads)
+    options.header = None if header is None else flag("header", header)
+    options.row_names = None if row_names is None else flag("row_names", row_names)
+    options.separator = _character("separator", separator)
+    options.decimal = choice("decimal", decimal, {None: None, ".": ".", ",": ","})
+    options.skip_lines = integer("skip_lines", skip_lines, 0)
+    options.row_labels = "" if row_labels is None else row_labels
+    options.column_labels = "" if column_labels is None else column_labels
+    options.layer = _name("layer", layer)
     matrix, rows, columns, notes = _core.read(path, is_double, options)
     tell(notes, stacklevel=3)
     return Dataset(from_core(matrix), rows or None, columns or None)
