@@ -5,6 +5,7 @@
 #include <cunmf/dataset.hpp>
 #include <cunmf/error.hpp>
 #include <cunmf/fit.hpp>
+#include <cunmf/journal.hpp>
 #include <cunmf/matrix.hpp>
 #include <cunmf/model.hpp>
 #include <cunmf/options.hpp>

@@ -32,6 +32,19 @@ class CUNMF_API WriteError : public Error {
   using Error::Error;
 };
 
+/// A job was refused before it started, because the host has too little memory for it.
+class CUNMF_API OutOfMemory : public Error {
+ public:
+  OutOfMemory(const std::string& purpose, std::size_t needed, std::size_t available)
+      : Error("there is too little memory for " + purpose + ": at least " + std::to_string(needed) +
+              " bytes needed, " + std::to_string(available) + " bytes available"),
+        bytes_needed(needed),
+        bytes_available(available) {}
+
+  std::size_t bytes_needed;
+  std::size_t bytes_available;
+};
+
 /// The GPU is missing, a CUDA call failed, or a result failed its check.
 class CUNMF_API DeviceError : public Error {
  public:

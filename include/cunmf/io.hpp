@@ -5,6 +5,7 @@
 #include <functional>
 #include <variant>
 
+#include <cunmf/checkpoint.hpp>
 #include <cunmf/dataset.hpp>
 #include <cunmf/error.hpp>
 #include <cunmf/export.hpp>

@@ -14,6 +14,7 @@ namespace cunmf {
 
 using Stream = CUstream_st*;
 class Communicator;
+class Journal;
 
 enum class Solver {
   automatic,  ///< whatever gets the best answer soonest
@@ -128,6 +129,9 @@ struct Options {
 
   /// `cd`: take the components in a new order, from the seed, in each iteration.
   bool shuffle = false;
+
+  /// Hears of each finished restart and rank, and may keep them for a later call to resume from.
+  Journal* journal = nullptr;
 };
 
 /// Starting factors. Give both, or neither, or H alone with Options::fixed_components; that H

@@ -18,11 +18,31 @@ struct ComponentPool {
   Index k = 0;
   /// (restarts · k) × n, each row of unit length, or zero if dead. Restart r has rows r·k onward.
   DenseMatrix<double> components;
-  /// Each row's mean distance to its nearest neighbours, 30% of the restarts in number.
+  /// Each row's mean distance to its nearest neighbours, 30% of the restarts in number. In a large
+  /// pool they are those of a sample of the restarts. Empty if it was cancelled.
   std::vector<double> distances;
   std::vector<double> losses;  ///< one a restart
   bool cancelled = false;      ///< the pool then holds only the restarts that had finished
   std::string gpu_failure;     ///< as in a Report
+};
+
+/// A pool whose components lie anywhere on the host, with a unit column stride.
+struct PoolView {
+  Index k = 0;
+  DenseView<const double> components;
+  std::vector<double> distances;  ///< worked out if there are none
+  std::vector<double> losses;
+  std::string gpu_failure;
+
+  PoolView() = default;
+  PoolView(const ComponentPool& pool)
+      : k(pool.k),
+        components(pool.components.view()),
+        distances(pool.distances),
+        losses(pool.losses),
+        gpu_failure(pool.gpu_failure) {}
+
+  [[nodiscard]] Index restarts() const { return static_cast<Index>(losses.size()); }
 };
 
 inline constexpr double default_outlier_threshold = 0.5;
@@ -52,11 +72,11 @@ CUNMF_API ComponentPool pool_components(const MatrixView<double>& V, Index k,
 
 /// Kotliar et al. (2019): drops pooled components whose distance is above the threshold, clusters
 /// the rest, takes medians, and fits W to them without penalties. Another threshold needs no new
-/// restarts.
-CUNMF_API Consensus<float> consensus(const MatrixView<float>& V, const ComponentPool& pool,
+/// restarts. If it is cancelled while clustering, the factors are empty.
+CUNMF_API Consensus<float> consensus(const MatrixView<float>& V, const PoolView& pool,
                                      const Options& options = {},
                                      double outlier_threshold = default_outlier_threshold);
-CUNMF_API Consensus<double> consensus(const MatrixView<double>& V, const ComponentPool& pool,
+CUNMF_API Consensus<double> consensus(const MatrixView<double>& V, const PoolView& pool,
                                       const Options& options = {},
                                       double outlier_threshold = default_outlier_threshold);
 

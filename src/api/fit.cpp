@@ -8,6 +8,7 @@
 #include "solver/checks.hpp"
 #include "solver/device.hpp"
 #include "solver/first_use.hpp"
+#include "solver/room.hpp"
 #include "solver/run.hpp"
 
 namespace cunmf {
@@ -63,6 +64,7 @@ Report run(const MatrixView<T>& V, DenseView<T> W, DenseView<T> H, const Options
                  if (options.device == Device::automatic && backend->memory() == Memory::device) {
                    kept.protect_from(W, H);
                  }
+                 require_room(fit_room(*backend, V, k, options), "this fit");
                  check_first_use(*backend, V, k, options);
                  Problem<T> problem(*backend, processes, V, options,
                                     options.fixed_components < k || options.svd_error);
@@ -86,6 +88,9 @@ template <class T>
 Result<T> fit_on_host(const MatrixView<T>& V, Index k, const Options& options,
                       const Start<T>& start) {
   check_call(V, k, options, start);
+  ProcessGroup(options).guard([&] {
+    require_room(static_cast<double>((V.rows + V.cols) * k * Index{sizeof(T)}), "W and H");
+  });
   Result<T> result{{}, {V.rows, k}, {k, V.cols}};
   static_cast<Report&>(result) = run(V, result.W.view(), result.H.view(), options, start);
   return result;

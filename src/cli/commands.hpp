@@ -36,6 +36,9 @@ struct Arguments {
   bool consensus = false;
   double outlier_threshold = default_outlier_threshold;
 
+  std::string checkpoint;
+  bool no_checkpoint = false;
+
   std::vector<Index> ranks;
   HoldOut hold_out = HoldOut::automatic;
 
@@ -58,6 +61,8 @@ void run_export(const Arguments& arguments);
 void run_info();
 
 void print_summary(const Report& report, Index k, const Options& options);
-void print_survey(const RankSurvey& survey);
+std::string survey_heading(const RankSurvey& survey);
+std::string survey_row(const RankScore& score);
+void print_recommendation(const RankSurvey& survey);
 
 }  // namespace cunmf::cli

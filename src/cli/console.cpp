@@ -56,7 +56,25 @@ std::size_t terminal_width() {
 }  // namespace
 
 void note(std::string_view message) {
-  if (!silent) fmt::print(stderr, "note: {}\n", message);
+  aside(fmt::format("note: {}", message));
+}
+
+void tell(const std::vector<std::string>& notes) {
+  for (const std::string& text : notes) note(text);
+}
+
+void tell_of_gpu_failure(const std::string& failure) {
+  if (!failure.empty())
+    note(fmt::format("the CPU did the work, because the GPU failed: {}", failure));
+}
+
+void aside(std::string_view line) {
+  erase_bar();
+  if (!silent) fmt::print(stderr, "{}\n", line);
+}
+
+void erase_bar() {
+  if (bar_shown.exchange(false)) put(erase_line);
 }
 
 void silence_notes() {
@@ -92,7 +110,7 @@ ProgressBar::ProgressBar(Options& options, bool quiet) : options_(options) {
 
 ProgressBar::~ProgressBar() {
   options_.progress = nullptr;
-  if (bar_shown.exchange(false)) put(erase_line);
+  erase_bar();
 }
 
 void ProgressBar::draw(const Progress& progress) {

@@ -11,10 +11,16 @@
 namespace cunmf::cli {
 
 void note(std::string_view message);
+void tell(const std::vector<std::string>& notes);
+void tell_of_gpu_failure(const std::string& failure);
+/// A line about work in progress.
+void aside(std::string_view line);
+/// Makes room for a line of output. The bar comes back by itself.
+void erase_bar();
 /// For every process but the first, and for any that has failed.
 void silence_notes();
 
-/// Ctrl-C ends the program at once, since nothing is on disk until write_out().
+/// Ctrl-C ends the program at once, since no result is on disk until write_out().
 void handle_signals();
 
 /// Runs a write that Ctrl-C cancels instead, so that it can tidy up before the program ends.

@@ -10,7 +10,9 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/inputs.hpp"
+#include "cli/journal.hpp"
 #include "cli/processes.hpp"
+#include "cli/read_input.hpp"
 #include "core/option_table.hpp"
 #include "io/output.hpp"
 #include "io/result_folder.hpp"
@@ -19,66 +21,10 @@
 namespace cunmf::cli {
 namespace {
 
-template <class T>
-Dataset<T> read_input(const Arguments& arguments, const Options& options, Share share) {
-  ReadOptions reading = arguments.reading;
-  reading.allow_missing = options.missing != Missing::error;
-  reading.threads = options.threads;
-  reading.share = share;
-  reading.spell = spell_as_flag;
-  Dataset<T> data = read<T>(arguments.input, reading);
-  data.documents = arguments.documents;
-  return data;
-}
-
-using AnyDataset = std::variant<Dataset<float>, Dataset<double>>;
-
-// In float, or in double where float is not enough.
-AnyDataset read_in(Precision precision, const Arguments& arguments, const Options& options,
-                   Share share) {
-  if (precision == Precision::automatic && options.device == Device::reference) {
-    precision = Precision::f64;
-  }
-  if (precision != Precision::f64) {
-    try {
-      return read_input<float>(arguments, options, share);
-    } catch (const NeedsDouble&) {
-      if (precision == Precision::f32) throw;
-      note("some values are outside the range of float32, so this runs in float64");
-    }
-  }
-  return read_input<double>(arguments, options, share);
-}
-
-template <class... Values>
-auto numbers(Values... values) {
-  return std::array{static_cast<double>(values)...};
-}
-
 template <class Run>
 void with_input(const Arguments& arguments, const Options& options, Precision precision,
                 Processes& processes, Share share, Run run) {
-  AnyDataset input;
-  processes.together([&] {
-    input = read_in(precision, arguments, options, share);
-    const auto compare = [&](const auto& data) {
-      processes.require_same(
-          "what they find in " + arguments.input,
-          numbers(data.all_rows(), data.all_cols(), data.view().is_sparse(), input.index()));
-      require_same_input(arguments, data.row_labels, data.column_labels, processes);
-    };
-    std::visit(compare, input);
-  });
-  std::visit([&](auto& data) { run(std::move(data)); }, input);
-}
-
-void tell(const std::vector<std::string>& notes) {
-  for (const std::string& text : notes) note(text);
-}
-
-void tell_of_gpu_failure(const std::string& failure) {
-  if (!failure.empty())
-    note(fmt::format("the CPU did the work, because the GPU failed: {}", failure));
+  std::visit(run, read_input(arguments, options, precision, processes, share));
 }
 
 template <class T>
@@ -88,7 +34,7 @@ Dataset<T> read_start(const std::string& path) {
 
 template <class T>
 std::string describe(const Dataset<T>& data, Processes& processes) {
-  auto stored = numbers(data.view().stored);
+  std::array stored{static_cast<double>(data.view().stored)};
   processes.sum(stored);
   return fmt::format(
       "{} × {}, {}", data.all_rows(), data.all_cols(),
@@ -182,9 +128,12 @@ void run_fit(const Arguments& arguments, Processes& processes) {
     }
   }
   check_job(arguments, processes);
+  RunJournal journal(arguments, processes);
+  options.journal = &journal;
   const bool by_columns = arguments.consensus && arguments.documents == Documents::columns;
   with_input(arguments, options, arguments.precision, processes, processes.share(by_columns),
              [&](auto data) { fit_dataset(std::move(data), arguments, options, processes); });
+  journal.finish();
 }
 
 void run_transform(const Arguments& arguments, Processes& processes) {
@@ -205,6 +154,8 @@ void run_transform(const Arguments& arguments, Processes& processes) {
 void run_rank(const Arguments& arguments, Processes& processes) {
   Options options = placed(arguments, processes);
   check_job(arguments, processes);
+  RunJournal journal(arguments, processes);
+  options.journal = &journal;
   // Every process holds the whole matrix, and they share out the values of k.
   with_input(arguments, options, arguments.precision, processes, Share{}, [&](auto data) {
     const HoldOut method =
@@ -216,8 +167,9 @@ void run_rank(const Arguments& arguments, Processes& processes) {
       survey = select_rank(data, arguments.ranks, options, method);
     }
     tell_of_gpu_failure(survey.gpu_failure);
-    if (processes.is_first()) print_survey(survey);
+    if (processes.is_first()) journal.print_rest(survey);
   });
+  journal.finish();
 }
 
 }  // namespace cunmf::cli

@@ -32,6 +32,13 @@ void add_model(CLI::App& app, Arguments& to, const std::string& restarts_help) {
   app.get_option("--restarts")->description(restarts_help);
 }
 
+void add_checkpoint(CLI::App& app, Arguments& to) {
+  app.option_defaults()->group("Resuming (a long run keeps its finished fits until it ends)");
+  auto* folder =
+      add_path(app, "--checkpoint", to.checkpoint, "DIR", "Keep them here, and for good");
+  app.add_flag("--no-checkpoint", to.no_checkpoint, "Keep none, and use none")->excludes(folder);
+}
+
 void add_fit(CLI::App& root, Arguments& to, Processes& processes) {
   CLI::App& app = *root.add_subcommand("fit", "Factorize a matrix: V ≈ W · H");
   add_count(app, "-k", to.k, 1, "The number of components, or topics", max_rank)->required();
@@ -57,6 +64,7 @@ void add_fit(CLI::App& root, Arguments& to, Processes& processes) {
            "Write every half step as JSON; implies --device reference --solver mu")
       ->excludes(consensus);
   add_running(app, to);
+  add_checkpoint(app, to);
   app.footer(R"(Examples:
   cunmf fit counts.mtx.gz -k 20 --tfidf --column-labels terms.txt -o news
   cunmf fit filtered_feature_bc_matrix -k 10 --loss kl --consensus -o cells
@@ -109,6 +117,7 @@ void add_rank(CLI::App& root, Arguments& to, Processes& processes) {
   add_input(app, to);
   add_model(app, to, fmt::format("Fits at each rank (default {})", survey_restarts));
   add_running(app, to);
+  add_checkpoint(app, to);
   app.footer("Example:\n  cunmf rank docword.kos.txt.gz -k 5..40:5");
   app.callback([&] {
     if (app.count("--restarts") == 0) to.options.restarts = survey_restarts;

@@ -46,15 +46,19 @@ void print_summary(const Report& report, Index k, const Options& options) {
                    report.dead_components > 0 ? "; try a smaller k or weaker penalties" : ""));
 }
 
-void print_survey(const RankSurvey& survey) {
-  fmt::print("{:>5} {:>16} {:>10} {:>15} {:>10}\n", "k",
-             survey.by_divergence ? "held-out KL" : "held-out error", "stability", "training error",
-             "SVD bound");
-  for (const RankScore& score : survey.scores) {
-    fmt::print("{:>5} {:>16.7g} {:>10} {:>15} {:>10}{}\n", score.k, score.held_out,
-               figure(score.stability), figure(score.training_error), figure(score.svd_error),
-               score.k == survey.best ? "  <-" : "");
-  }
+std::string survey_heading(const RankSurvey& survey) {
+  return fmt::format("{:>5} {:>16} {:>10} {:>15} {:>10}\n", "k",
+                     survey.by_divergence ? "held-out KL" : "held-out error", "stability",
+                     "training error", "SVD bound");
+}
+
+std::string survey_row(const RankScore& score) {
+  return fmt::format("{:>5} {:>16.7g} {:>10} {:>15} {:>10}\n", score.k, score.held_out,
+                     figure(score.stability), figure(score.training_error),
+                     figure(score.svd_error));
+}
+
+void print_recommendation(const RankSurvey& survey) {
   fmt::print("\nrecommended k: {}\nnearly as good: {} to {}\nrule: {}\n", survey.best,
              survey.plateau_first, survey.plateau_last, survey.rule);
   if (survey.at_edge) fmt::print("The best k is at the edge of the range; try a wider one.\n");

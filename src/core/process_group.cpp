@@ -14,7 +14,7 @@ namespace cunmf {
 namespace {
 
 // An error as numbers, since a communicator only adds: its kind, two sizes, then its text.
-enum Failure { other, option, input, device, device_memory, caller };
+enum Failure { other, option, input, device, device_memory, caller, host_memory };
 constexpr std::size_t text_offset = 3;
 constexpr std::size_t failure_length = 1024;
 
@@ -31,6 +31,10 @@ std::vector<double> encode(const std::exception_ptr& failure) {
     put(device_memory, "");
     numbers[1] = static_cast<double>(error.bytes_needed);
     numbers[2] = static_cast<double>(error.bytes_free);
+  } catch (const OutOfMemory& error) {
+    put(host_memory, "");
+    numbers[1] = static_cast<double>(error.bytes_needed);
+    numbers[2] = static_cast<double>(error.bytes_available);
   } catch (const CallerError& error) {
     put(caller, error.what());
     numbers[1] = error.kind;
@@ -62,6 +66,10 @@ std::exception_ptr decode(const std::vector<double>& numbers, std::string text) 
     case device_memory:
       return std::make_exception_ptr(OutOfDeviceMemory(static_cast<std::size_t>(numbers[1]),
                                                        static_cast<std::size_t>(numbers[2])));
+    case host_memory:
+      return std::make_exception_ptr(OutOfMemory("one process's part",
+                                                 static_cast<std::size_t>(numbers[1]),
+                                                 static_cast<std::size_t>(numbers[2])));
     case caller:
       return std::make_exception_ptr(CallerError(text, static_cast<int>(numbers[1])));
     default:

@@ -37,7 +37,7 @@ class Destinations {
 template <class T, class Visit>
 void for_each_kept(const MatrixView<T>& V, const Destinations& rows, const Destinations& cols,
                    const Visit& visit) {
-  for_each_entry(V, [&](Index row, Index col, Index at) {
+  for_each_place(V, [&](Index row, Index col, Index at) {
     if (rows[row] != Match::none && cols[col] != Match::none) {
       visit(rows[row], cols[col], V.values[at]);
     }
@@ -66,7 +66,7 @@ bool check_entries(const char* name, const MatrixView<T>& V) {
   }
   Index count = 0;
   std::array<Index, 3> first{};
-  for_each_entry(V, [&](Index row, Index col, Index at) {
+  for_each_place(V, [&](Index row, Index col, Index at) {
     if (is_valid(V.values[at]) || is_nan(V.values[at])) return;
     if (count++ == 0) first = {row, col, at};
   });

@@ -1,4 +1,4 @@
-// Walking, checking and rearranging the entries of a matrix in host memory.
+// Checking and rearranging the entries of a matrix in host memory.
 #pragma once
 
 #include <span>
@@ -6,25 +6,9 @@
 
 #include <cunmf/dataset.hpp>
 
-namespace cunmf {
+#include "core/entry_walk.hpp"
 
-// Calls visit(row, column, place in V.values) for each stored entry.
-template <class T, class Visit>
-void for_each_entry(const MatrixView<T>& V, const Visit& visit) {
-  const bool by_columns = V.format == Format::csc;
-  for (Index major = 0; major < (by_columns ? V.cols : V.rows); ++major) {
-    if (!V.is_sparse()) {
-      for (Index col = 0; col < V.cols; ++col) {
-        visit(major, col, major * V.row_stride + col * V.col_stride);
-      }
-      continue;
-    }
-    for (Index at = V.offsets[major], end = V.offsets[major + 1]; at < end; ++at) {
-      const Index minor = V.indices[at];
-      visit(by_columns ? minor : major, by_columns ? major : minor, at);
-    }
-  }
-}
+namespace cunmf {
 
 // Refuses a malformed matrix, and negative or infinite entries, which weighting would hide and
 // rearranging would move. Returns whether a sparse one has sorted rows without duplicates.

@@ -105,6 +105,10 @@ Model<T> consensus_model(const Dataset<T>& data, Index k, const Options& options
   oriented.restarts = 1;
   Consensus<T> found = consensus(upright(data), pool, oriented, outlier_threshold);
   Model<T> model{{}, describe(data, options)};
+  if (found.H.values.empty()) {
+    model.stop_reason = found.stop_reason;
+    return model;
+  }
   model.stability = std::move(found.stability);
   model.outlier_threshold = outlier_threshold;
   static_cast<Result<T>&>(model) = std::move(found);

@@ -32,7 +32,7 @@ struct Corpus {
   // Calls visit(document, term, count) for each count above zero.
   template <class Visit>
   void for_each_count(const Visit& visit) const {
-    for_each_entry(view, [&](Index document, Index term, Index at) {
+    for_each_place(view, [&](Index document, Index term, Index at) {
       if (values[at] > 0) visit(document, first_term + term, values[at]);
     });
   }

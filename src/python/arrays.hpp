@@ -110,6 +110,7 @@ void bind_arrays(nb::module_& module);
 void bind_fields(nb::module_& module);
 void bind_fits(nb::module_& module);
 void bind_files(nb::module_& module);
+void bind_journal(nb::module_& module);
 void bind_models(nb::module_& module);
 void bind_processes(nb::module_& module);
 void bind_reading(nb::module_& module);

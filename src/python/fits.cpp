@@ -8,6 +8,7 @@
 #include <cunmf/cunmf.hpp>
 
 #include "python/arrays.hpp"
+#include "python/pools.hpp"
 #include "python/processes.hpp"
 
 namespace cunmf::python {
@@ -82,14 +83,13 @@ nb::tuple pool(const Matrix& V, Index k, const Options& options, nb::handle on_p
       return pool_components(V.view<T>(), k, watched);
     });
   });
-  return nb::make_tuple(to_numpy(std::move(made.components)), to_numpy(std::move(made.distances)),
-                        to_numpy(std::move(made.losses)), made.gpu_failure);
+  return to_python(std::move(made));
 }
 
 nb::tuple agree(const Matrix& V, Index k, const Doubles& components, const Doubles& distances,
                 const Doubles& losses, const Options& options, double outlier_threshold,
                 nb::handle processes) {
-  const ComponentPool pooled{k, to_matrix(components), to_vector(distances), to_vector(losses)};
+  const PoolView pooled = pool_view(k, components, distances, losses);
   return in_precision_of(V, [&]<class T>(T) {
     Consensus<T> result =
         interruptible(options, nb::none(), processes, [&](const Options& watched) {

@@ -33,6 +33,8 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
     set_error(in_errors("InvalidOption"), error);
   } catch (const InvalidInput& error) {
     set_error(in_errors("InvalidInput"), error);
+  } catch (const OutOfMemory& error) {
+    set_error(in_errors("OutOfMemory"), error);
   } catch (const OutOfDeviceMemory& error) {
     set_error(in_errors("OutOfDeviceMemory"), error);
   } catch (const DeviceError& error) {
@@ -90,6 +92,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_arrays(module);
   bind_fits(module);
   bind_files(module);
+  bind_journal(module);
   bind_models(module);
   bind_processes(module);
   bind_reading(module);

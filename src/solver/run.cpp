@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <tuple>
 
 #include <cunmf/error.hpp>
 
@@ -80,78 +79,36 @@ int choose_batch(Problem<T>& problem, int k, const Options& options) {
   return static_cast<int>(std::clamp<Index>(least, 1, options.restarts));
 }
 
-// The restart with the least objective so far, the earliest among equals.
+// A fit that has stopped, or was cancelled. Its factors are good only during the call.
 template <class T>
-class BestFit {
- public:
-  BestFit(Problem<T>& problem, int k, Index restarts, Report& report)
-      : backend_(problem.backend()), k_(k), report_(report) {
-    if (restarts == 1) return;
-    W_ = TallBuffer<T>(backend_, problem.V().rows, k);
-    Ht_ = TallBuffer<T>(backend_, problem.V().cols, k);
-    report.restart_losses.assign(restarts, NAN);
-  }
+using FitVisitor =
+    std::function<void(Index restart, Fitter<T>& fitter, int fit, const FitState& state)>;
 
-  void consider(Index restart, Fitter<T>& fitter, int fit, const FitState& state) {
-    if (is_saving()) report_.restart_losses[restart] = fitter.reporter.loss(state.loss);
-    if (found_ &&
-        std::tie(state.objective, restart) >= std::tie(state_.objective, report_.best_restart)) {
-      return;
-    }
-    found_ = true;
-    state_ = state;
-    report_.best_restart = restart;
-    report_.iterations = state.iterations;
-    report_.stop_reason = stop_reason(state.status);
-    report_.history = fitter.reporter.history(state, fit);
-    fitter.reporter.tell_prior(state, fit, report_);
-    if (!is_saving()) return;
-    backend_.copy_matrix(W_.columns(0, k_), fitter.batch.factor(Side::w, fit), 1);
-    backend_.copy_matrix(Ht_.columns(0, k_), fitter.batch.factor(Side::h, fit), 1);
-  }
-
-  [[nodiscard]] const FitState& state() const { return state_; }
-
-  void restore(Fitter<T>& fitter) {
-    backend_.copy_matrix(fitter.batch.factor(Side::w), W_.columns(0, k_), 1);
-    backend_.copy_matrix(fitter.batch.factor(Side::h), Ht_.columns(0, k_), 1);
-    fitter.begin();
-    fitter.batch.set_prior(Side::w, report_.prior_w);
-  }
-
- private:
-  [[nodiscard]] bool is_saving() const { return W_.data() != nullptr; }
-
-  Backend<T>& backend_;
-  int k_;
-  Report& report_;
-  TallBuffer<T> W_;
-  TallBuffer<T> Ht_;
-  FitState state_;
-  bool found_ = false;
-};
-
-// A cancellation visits one running fit if none has finished. Returns the batch.
+// Runs the restarts `to_do`. A cancellation visits one running fit if none has finished. Returns
+// the batch, which is as wide as if all were to do, so that each gives the same bits either way.
 template <class T>
 std::unique_ptr<Fitter<T>> run_fits(Problem<T>& problem, Starter<T>& starter, int k,
-                                    const Options& options, Ticker& ticker,
-                                    const FitVisitor<T>& visit) {
+                                    const Options& options, const std::vector<Index>& to_do,
+                                    Ticker& ticker, const FitVisitor<T>& visit) {
   const int places = choose_batch(problem, k, options);
   auto fitter = std::make_unique<Fitter<T>>(problem, options, k, places, starter.scales());
   constexpr Index vacant = -1;
   std::vector<Index> restart_at(places);
   std::vector<Index> iterations_seen(places);
-  Index started = 0;
+  auto next = to_do.begin();
+  const auto take_next = [&] { return next != to_do.end() ? *next++ : vacant; };
   for (int fit = 0; fit < places; ++fit) {
-    restart_at[fit] = started++;
-    starter.fill(fitter->batch, fit, restart_at[fit], ticker);
+    restart_at[fit] = take_next();
+    starter.fill(fitter->batch, fit, restart_at[fit] == vacant ? options.restarts : restart_at[fit],
+                 ticker);
   }
   fitter->begin();
 
   const Index pace =
       std::clamp<Index>(options.max_iterations, 1, iterations_per_look(problem, *fitter, options));
   Progress& progress = ticker.progress;
-  Index finished = 0;
+  const Index resumed = options.restarts - std::ssize(to_do);
+  Index finished = resumed;
   while (finished < options.restarts) {
     if (!ticker.cancelled()) fitter->iterate(pace);
     const std::vector<FitState> states = fitter->batch.poll();
@@ -171,7 +128,7 @@ std::unique_ptr<Fitter<T>> run_fits(Problem<T>& problem, Starter<T>& starter, in
       }
       visit(restart_at[fit], *fitter, fit, state);
       ++finished;
-      restart_at[fit] = started < options.restarts ? started++ : vacant;
+      restart_at[fit] = take_next();
       if (restart_at[fit] == vacant) continue;
       starter.fill(fitter->batch, fit, restart_at[fit], ticker);
       refilled.push_back(fit);
@@ -181,9 +138,48 @@ std::unique_ptr<Fitter<T>> run_fits(Problem<T>& problem, Starter<T>& starter, in
     progress.fraction = std::max(progress.fraction, (static_cast<double>(finished) + partly_done) /
                                                         static_cast<double>(options.restarts));
     if (ticker.tick()) continue;
-    if (finished == 0) visit(restart_at[0], *fitter, 0, states[0]);
+    if (finished == resumed) visit(restart_at[0], *fitter, 0, states[0]);
     break;
   }
+  return fitter;
+}
+
+// Runs the restarts that the log lacks. Returns the scales of their factors.
+template <class T>
+FactorScales complete(RestartLog<T>& log, Problem<T>& problem, int k, const Options& options,
+                      const Start<T>& start, Ticker& ticker) {
+  Options starting = options;
+  if (log.to_do().empty() || log.to_do().front() != 0) starting.init = Init::random;
+  Starter<T> starter(problem, k, starting, start, ticker);
+  if (log.to_do().empty()) return starter.scales();
+  try {
+    const auto fitter =
+        run_fits<T>(problem, starter, k, options, log.to_do(), ticker,
+                    [&](Index restart, Fitter<T>& fits, int fit, const FitState& state) {
+                      log.add(restart, fits, fit, state, ticker.cancelled());
+                    });
+    audit_half_steps(problem, *fitter, options);
+  } catch (const OutOfDeviceMemory&) {
+    throw;
+  } catch (const DeviceError&) {
+    log.withdraw();
+    throw;
+  }
+  return starter.scales();
+}
+
+// A single fit that has begun from where the restart stopped.
+template <class T>
+std::unique_ptr<Fitter<T>> restored(const Restart<T>& restart, Problem<T>& problem, int k,
+                                    const Options& options, FactorScales scales) {
+  Backend<T>& backend = problem.backend();
+  auto fitter = std::make_unique<Fitter<T>>(problem, options, k, 1, scales);
+  const Staged<T> W = stage(backend, dense(restart.W.data(), problem.V().rows, k));
+  const Staged<T> H = stage(backend, dense(restart.H.data(), k, problem.V().cols));
+  backend.copy_matrix(fitter->batch.factor(Side::w), W.view, scales.w);
+  backend.copy_matrix(fitter->batch.factor(Side::h), H.view.transposed(), scales.h);
+  fitter->begin();
+  fitter->batch.set_prior(Side::w, restart.report.prior_w);
   return fitter;
 }
 
@@ -253,22 +249,18 @@ StopReason stop_reason(FitStatus status) {
 
 template <class T>
 Report solve(Problem<T>& problem, int k, const Options& options, const Start<T>& start,
-             DenseView<T> W, DenseView<T> H, Ticker& ticker, const FitVisitor<T>& observe) {
+             DenseView<T> W, DenseView<T> H, Ticker& ticker, const RestartVisitor<T>& each) {
   Backend<T>& backend = problem.backend();
   if (options.svd_error && problem.missing() != Missing::error) {
     throw InvalidOption("the SVD's error needs a V with no missing entries");
   }
   check_zeros(problem, options, k);
   Report report;
-  Starter<T> starter(problem, k, options, start, ticker);
-  const auto single_fit = [&] {
-    return std::make_unique<Fitter<T>>(problem, options, k, 1, starter.scales());
-  };
-
   std::unique_ptr<Fitter<T>> fitter;
   Ending ending = Ending::iterated;
   if (solves_rows_only(start, k, options)) {
-    fitter = single_fit();
+    Starter<T> starter(problem, k, options, start, ticker);
+    fitter = std::make_unique<Fitter<T>>(problem, options, k, 1, starter.scales());
     starter.fill(fitter->batch, 0, 0, ticker);
     fitter->begin();
     const FitState state = run_rows(problem, *fitter, options, ticker);
@@ -277,22 +269,30 @@ Report solve(Problem<T>& problem, int k, const Options& options, const Start<T>&
     report.iterations = fitter->rows.iterations_in(state);
     report.stop_reason = stop_reason(state.status);
   } else {
-    BestFit<T> best(problem, k, options.restarts, report);
-    fitter = run_fits<T>(problem, starter, k, options, ticker,
-                         [&](Index restart, Fitter<T>& fits, int fit, const FitState& at) {
-                           best.consider(restart, fits, fit, at);
-                           if (observe) observe(restart, fits, fit, at);
-                         });
+    double objective = 0;
+    const auto take = [&](const Restart<T>& best) {
+      report = best.report;
+      report.best_restart = best.number;
+      report.stop_reason = stop_reason(best.status);
+      objective = best.objective;
+    };
     if (options.restarts > 1) {
-      audit_half_steps(problem, *fitter, options);
-      fitter.reset();
-      fitter = single_fit();
-      best.restore(*fitter);
+      RestartLog<T> log(problem, k, options, start, {.each = each}, ticker);
+      const FactorScales scales = complete(log, problem, k, options, start, ticker);
+      fitter = restored(log.best(), problem, k, options, scales);
+      take(log.best());
+      report.restart_losses = log.losses();
+    } else {
+      Starter<T> starter(problem, k, options, start, ticker);
+      fitter = run_fits<T>(problem, starter, k, options, {0}, ticker,
+                           [&](Index restart, Fitter<T>& fits, int fit, const FitState& state) {
+                             take(Restart<T>::of(restart, fits, fit, state));
+                           });
     }
     suspecting_gpu(problem, *fitter, options, [&] {
       if (options.solver == Solver::automatic && report.iterations > 0 && !ticker.cancelled()) {
-        ending = end_by_rows(problem, *fitter, options,
-                             fitter->reporter.objective(best.state().objective), ticker, report);
+        ending = end_by_rows(problem, *fitter, options, fitter->reporter.objective(objective),
+                             ticker, report);
       } else {
         fitter->reporter.measure(fitter->batch.poll().front(), report);
       }
@@ -315,9 +315,21 @@ Report solve(Problem<T>& problem, int k, const Options& options, const Start<T>&
   return report;
 }
 
-template Report solve(Problem<float>&, int, const Options&, const Start<float>&, DenseView<float>,
-                      DenseView<float>, Ticker&, const FitVisitor<float>&);
-template Report solve(Problem<double>&, int, const Options&, const Start<double>&,
-                      DenseView<double>, DenseView<double>, Ticker&, const FitVisitor<double>&);
+template <class T>
+void visit_restarts(Problem<T>& problem, int k, const Options& options, Ticker& ticker,
+                    const RestartVisitor<T>& each) {
+  check_zeros(problem, options, k);
+  RestartLog<T> log(problem, k, options, {}, {.best_factors = false, .each = each}, ticker);
+  complete<T>(log, problem, k, options, {}, ticker);
+}
+
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define CUNMF_INSTANTIATE(T)                                                             \
+  template Report solve(Problem<T>&, int, const Options&, const Start<T>&, DenseView<T>, \
+                        DenseView<T>, Ticker&, const RestartVisitor<T>&);                \
+  template void visit_restarts(Problem<T>&, int, const Options&, Ticker&, const RestartVisitor<T>&)
+// NOLINTEND(bugprone-macro-parentheses)
+CUNMF_INSTANTIATE(float);
+CUNMF_INSTANTIATE(double);
 
 }  // namespace cunmf

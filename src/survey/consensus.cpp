@@ -9,11 +9,12 @@
 #include "solver/checks.hpp"
 #include "solver/transfer.hpp"
 #include "survey/clusters.hpp"
+#include "survey/cosines.hpp"
 
 namespace cunmf {
 namespace {
 
-void check_pool(const ComponentPool& pool, Index cols, double threshold) {
+void check_pool(const PoolView& pool, Index cols, double threshold) {
   if (!(threshold > 0)) {
     throw InvalidOption(fmt::format("the outlier threshold must be above 0, but is {}", threshold));
   }
@@ -23,24 +24,35 @@ void check_pool(const ComponentPool& pool, Index cols, double threshold) {
         fmt::format("a consensus needs at least two restarts, but the pool has {}", restarts));
   }
   check_shape("the pool", pool.components.rows, pool.components.cols, restarts * pool.k, cols);
-  check_shape("the pool's distances", std::ssize(pool.distances), 1, restarts * pool.k, 1);
-  const auto& values = pool.components.values;
-  if (!std::all_of(values.begin(), values.end(), is_valid<double>)) {
+  if (pool.components.col_stride != 1) throw InvalidInput("the pool's rows must be contiguous");
+  if (!pool.distances.empty()) {
+    check_shape("the pool's distances", std::ssize(pool.distances), 1, restarts * pool.k, 1);
+  }
+  for (Index row = 0; row < pool.components.rows; ++row) {
+    const double* first = &pool.components(row, 0);
+    if (std::all_of(first, first + cols, is_valid<double>)) continue;
     throw InvalidInput("the pool has a negative, NaN or infinite entry");
   }
 }
 
 template <class T>
-Consensus<T> find_consensus(const MatrixView<T>& V, const ComponentPool& pool,
-                            const Options& options, double threshold) {
-  ProcessGroup(options).guard([&] {
+Consensus<T> find_consensus(const MatrixView<T>& V, const PoolView& pool, const Options& options,
+                            double threshold) {
+  ProcessGroup processes(options);
+  processes.guard([&] {
     check_pool(pool, V.cols, threshold);
     check_options(options, pool.k);
   });
+  Ticker ticker(options, &processes);
   std::vector<bool> keep;
-  keep.reserve(pool.distances.size());
-  for (const double distance : pool.distances) keep.push_back(distance <= threshold);
-  Clusters clusters = cluster_pool(pool, keep, options.threads);
+  for (const double distance : pool.distances.empty()
+                                   ? neighbour_distances(pool, options.threads, ticker)
+                                   : pool.distances) {
+    keep.push_back(distance <= threshold);
+  }
+  Clusters clusters;
+  if (!ticker.cancelled()) clusters = cluster_pool(pool, keep, options.threads, ticker);
+  if (ticker.cancelled()) return {{{.stop_reason = StopReason::cancelled}}};
   if (clusters.kept < pool.k) {
     throw InvalidInput(fmt::format(
         "only {} of the {} pooled components are alive and within the outlier threshold {}, which "
@@ -84,12 +96,12 @@ Result<T> refit(const MatrixView<T>& V, DenseView<const T> W, Options options) {
 
 }  // namespace
 
-Consensus<float> consensus(const MatrixView<float>& V, const ComponentPool& pool,
-                           const Options& options, double outlier_threshold) {
+Consensus<float> consensus(const MatrixView<float>& V, const PoolView& pool, const Options& options,
+                           double outlier_threshold) {
   return find_consensus(V, pool, options, outlier_threshold);
 }
 
-Consensus<double> consensus(const MatrixView<double>& V, const ComponentPool& pool,
+Consensus<double> consensus(const MatrixView<double>& V, const PoolView& pool,
                             const Options& options, double outlier_threshold) {
   return find_consensus(V, pool, options, outlier_threshold);
 }

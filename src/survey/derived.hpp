@@ -1,4 +1,4 @@
-// Walking over a host matrix's entries, and making another matrix from them.
+// Making another matrix from a host matrix's entries.
 #pragma once
 
 #include <numeric>
@@ -6,6 +6,8 @@
 #include <vector>
 
 #include <cunmf/matrix.hpp>
+
+#include "core/entry_walk.hpp"
 
 namespace cunmf {
 
@@ -21,21 +23,6 @@ struct Derived {
     return format == Format::csr ? sparse.view() : sparse.view().transposed();
   }
 };
-
-// Calls visit(row, col, value) for each stored entry, a row at a time, or for CSC a column.
-template <class T, class Visit>
-void for_each_entry(const MatrixView<T>& V, const Visit& visit) {
-  const bool by_columns = V.format == Format::csc;
-  for (Index line = 0; line < (by_columns ? V.cols : V.rows); ++line) {
-    if (!V.is_sparse()) {
-      for (Index col = 0; col < V.cols; ++col) visit(line, col, V.as_dense()(line, col));
-      continue;
-    }
-    for (Index at = V.offsets[line], end = V.offsets[line + 1]; at < end; ++at) {
-      visit(by_columns ? V.indices[at] : line, by_columns ? line : V.indices[at], V.values[at]);
-    }
-  }
-}
 
 // Takes entries in for_each_entry's order.
 template <class T>

@@ -13,15 +13,22 @@ namespace cunmf {
 template <class T>
 void check_survey(const MatrixView<T>& V, Index k, const Options& options);
 
-// Fits with restarts, as solve() does, and fills `pool`, all but its distances.
-template <class T>
-Report solve_into_pool(Problem<T>& problem, int k, const Options& options, DenseView<T> W,
-                       DenseView<T> H, Ticker& ticker, ComponentPool& pool);
+// Gathers restarts as they finish, in any order.
+class Pooler {
+ public:
+  Pooler(Index k, Index restarts, Index cols);
 
-// Between every two rows of a pool. A dead row's cosine to itself is zero.
-DenseMatrix<double> pool_cosines(const ComponentPool& pool, int threads);
+  // The host memory that the pool and its clustering take.
+  static double room(Index k, Index restarts, Index cols);
 
-// Between two rows of unit length.
-double distance_at(double cosine);
+  template <class T>
+  void operator()(const Restart<T>& restart);
+  // Those that have finished, in their order, and without distances.
+  ComponentPool finish() &&;
+
+ private:
+  ComponentPool pool_;
+  std::vector<bool> is_finished_;
+};
 
 }  // namespace cunmf

@@ -5,12 +5,17 @@
 #include <optional>
 #include <type_traits>
 
+#include <fmt/core.h>
+
+#include <cunmf/journal.hpp>
 #include <cunmf/survey.hpp>
 
 #include "backends.hpp"
+#include "core/record.hpp"
 #include "core/widen.hpp"
 #include "solver/device.hpp"
 #include "solver/first_use.hpp"
+#include "solver/room.hpp"
 #include "solver/svd.hpp"
 #include "survey/clusters.hpp"
 #include "survey/hold_out.hpp"
@@ -71,11 +76,26 @@ class SweepProgress {
   Index ranks_done_ = 0;
 };
 
-double mean_stability(const ComponentPool& pool, int threads) {
+double mean_stability(const ComponentPool& pool, int threads, Ticker& ticker) {
   if (pool.losses.size() < 2) return NAN;
-  const Clusters clusters = cluster_pool(pool, std::vector(pool.components.rows, true), threads);
+  const Clusters clusters =
+      cluster_pool(pool, std::vector(pool.components.rows, true), threads, ticker);
   return std::accumulate(clusters.stability.begin(), clusters.stability.end(), 0.0) / pool.k;
 }
+
+// What a journal keeps of a rank.
+struct ScoredRank {
+  Trial trial;
+  double stability = 0;
+  double training_error = 0;
+
+  static void fields(auto& self, const auto& visit) {
+    visit(self.trial.held_out);
+    visit(self.trial.is_exact);
+    visit(self.stability);
+    visit(self.training_error);
+  }
+};
 
 // Settles the survey's method and loss, and returns the options for its fits.
 template <class T>
@@ -152,42 +172,68 @@ Trials score_ranks(ProcessGroup& processes, const MatrixView<T>& V, const std::v
                                 : fit.relative_error <= std::sqrt(exact_share);
   };
 
+  // Nothing if it is cancelled.
+  const auto fit_and_score = [&](Problem<T>& problem, Index k) -> std::optional<ScoredRank> {
+    options.progress = sweep.callback(k, true);
+    Ticker ticker(options);
+    Pooler pooler(k, options.restarts, V.cols);
+    Result<T> best{{}, {V.rows, k}, {k, V.cols}};
+    const Report report = solve<T>(problem, static_cast<int>(k), options, {}, best.W.view(),
+                                   best.H.view(), ticker, std::ref(pooler));
+    if (sweep.ticker().cancelled()) return std::nullopt;
+    ScoredRank scored{{trials[1].held_out, is_exact(report)},
+                      mean_stability(std::move(pooler).finish(), options.threads, sweep.ticker()),
+                      report.relative_error};
+    if (k > 1) {
+      scored.trial.held_out =
+          thinning ? thinning->held_out(best) : on_blocks(k, report.relative_error);
+    }
+    if (sweep.ticker().cancelled()) return std::nullopt;
+    return scored;
+  };
+  Journal* journal = options.journal;
+  std::optional<JobName> job;
+  if (journal != nullptr) job.emplace(checked, options).add(thinning ? "thinning" : "blocks");
+  const auto recall_or_score = [&](Problem<T>& problem, Index k) {
+    if (!job) return fit_and_score(problem, k);
+    const std::string name = job->of(k, "rank");
+    auto scored = from_record<ScoredRank>(journal->find(name));
+    if (scored && scored->trial.held_out.size() == trials[1].held_out.size()) return scored;
+    scored = fit_and_score(problem, k);
+    if (scored) journal->keep(name, to_record(*scored));
+    return scored;
+  };
+
   const Index highest = all_ranks.back();
-  on_device<T>(processes, training, share_of_work(training, all_ranks, processes.size(), options),
-               options, {}, [&](std::unique_ptr<Backend<T>> backend, const WhyCpu& why) {
-                 const auto entered = backend->enter();
-                 survey.gpu_failure = why.gpu_failure;
-                 for (const Index k : ranks) {
-                   check_first_use(*backend, training, static_cast<int>(k), options);
-                 }
-                 Problem<T> problem(*backend, alone, training, options, true);
-                 std::vector<double> bounds(highest, NAN);
-                 if (problem.missing() == Missing::error) {
-                   bounds = svd_errors(problem, static_cast<int>(highest), sweep.ticker());
-                 }
-                 // After a GPU has failed, the CPU goes on from the same rank.
-                 for (auto k = ranks.begin() + std::ssize(survey.scores); k != ranks.end(); ++k) {
-                   options.progress = sweep.callback(*k, true);
-                   Ticker ticker(options);
-                   ComponentPool pool;
-                   Result<T> best{{}, {V.rows, *k}, {*k, V.cols}};
-                   const Report report =
-                       solve_into_pool(problem, static_cast<int>(*k), options, best.W.view(),
-                                       best.H.view(), ticker, pool);
-                   if (sweep.ticker().cancelled()) break;
-                   const double error = report.relative_error;
-                   Trial& trial = trials[*k];
-                   if (*k > 1) {
-                     trial.held_out = thinning ? thinning->held_out(best) : on_blocks(*k, error);
-                   }
-                   if (sweep.ticker().cancelled()) break;
-                   trial.is_exact = is_exact(report);
-                   survey.scores.push_back({*k, scorer.shown(trial.held_out),
-                                            mean_stability(pool, options.threads), error,
-                                            smaller(bounds[*k - 1], error)});
-                   sweep.finish_rank(*k);
-                 }
-               });
+  on_device<T>(
+      processes, training, share_of_work(training, all_ranks, processes.size(), options), options,
+      {}, [&](std::unique_ptr<Backend<T>> backend, const WhyCpu& why) {
+        const auto entered = backend->enter();
+        survey.gpu_failure = why.gpu_failure;
+        require_room(fit_room(*backend, training, highest, options) +
+                         Pooler::room(highest, options.restarts, V.cols),
+                     fmt::format("the fits at k = {}", highest));
+        for (const Index k : ranks) {
+          check_first_use(*backend, training, static_cast<int>(k), options);
+        }
+        Problem<T> problem(*backend, alone, training, options, true);
+        std::vector<double> bounds(highest, NAN);
+        if (problem.missing() == Missing::error) {
+          bounds = svd_errors(problem, static_cast<int>(highest), sweep.ticker());
+        }
+        // After a GPU has failed, the CPU goes on from the same rank.
+        for (auto k = ranks.begin() + std::ssize(survey.scores); k != ranks.end(); ++k) {
+          if (sweep.ticker().cancelled()) break;
+          const std::optional<ScoredRank> scored = recall_or_score(problem, *k);
+          if (!scored) break;
+          trials[*k] = scored->trial;
+          const double error = scored->training_error;
+          survey.scores.push_back({*k, scorer.shown(scored->trial.held_out), scored->stability,
+                                   error, smaller(bounds[*k - 1], error)});
+          sweep.finish_rank(*k);
+          if (journal != nullptr) journal->rank_finished(survey);
+        }
+      });
   survey.cancelled = sweep.ticker().cancelled();
   return trials;
 }

@@ -1,6 +1,10 @@
 // Matrices that are made on the GPU and never visit the host.
+#include <set>
+
 #include <thrust/device_malloc_allocator.h>
 #include <thrust/device_vector.h>
+
+#include <cunmf/journal.hpp>
 
 #include "cuda/launch.cuh"
 #include "tests/cuda/support.hpp"
@@ -62,6 +66,19 @@ TEST_F(DeviceData, ThrustVectorsGiveTheSameBitsAsHostArrays) {
     EXPECT_EQ(report.device, expected.device);
     EXPECT_EQ(to_host(W), expected.W.values);
     EXPECT_EQ(to_host(H), expected.H.values);
+
+    struct : Journal {
+      std::string find(const std::string& name) override {
+        names.insert(name);
+        return {};
+      }
+      std::set<std::string> names;
+    } journal;
+    const Options restarted{
+        .max_iterations = 1, .restarts = 2, .device = Device::cuda, .journal = &journal};
+    fit(on_host[i], k, restarted);
+    fit(on_device[i], k, restarted);
+    EXPECT_EQ(journal.names.size(), 2U) << "a checkpoint serves V wherever it lies";
 
     Plan<float> plan(on_device[i], k, options);
     plan.enqueue(options.max_iterations);

@@ -12,6 +12,7 @@ from ._errors import (
     InvalidInput,
     InvalidOption,
     OutOfDeviceMemory,
+    OutOfMemory,
     RankAtEdgeWarning,
     WriteError,
 )
@@ -37,6 +38,7 @@ __all__ = [
     "InvalidInput",
     "InvalidOption",
     "OutOfDeviceMemory",
+    "OutOfMemory",
     "RankAtEdgeWarning",
     "RankSurvey",
     "SystemInfo",

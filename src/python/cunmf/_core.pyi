@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ._feedback import Listener
 from ._processes import Processes
 from ._spaces import LendingSpace
 
@@ -70,6 +71,11 @@ class ReadOptions:
     row_labels: _Path
     column_labels: _Path
     layer: str
+
+class Journal:
+    def __init__(self, folder: _Path | None, listener: Listener) -> None: ...
+
+def use_journal(options: Options, journal: Journal, /) -> None: ...
 
 class Matrix:
     """Matrix(values), or Matrix(format, rows, columns, offsets, indices, values)."""

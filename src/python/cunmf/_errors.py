@@ -17,6 +17,10 @@ class WriteError(Error, OSError):
     """A folder cannot be written, or holds files that must not be replaced."""
 
 
+class OutOfMemory(Error, MemoryError):
+    """A job was refused before it started. The message gives the bytes needed and available."""
+
+
 class DeviceError(Error, RuntimeError):
     """The GPU is missing, a CUDA call failed, or a result failed its check."""
 

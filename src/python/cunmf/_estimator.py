@@ -21,7 +21,7 @@ from ._apply import (
     weigh_by_tfidf,
 )
 from ._errors import InvalidInput, InvalidOption
-from ._feedback import progress_bar, warn_about, warn_about_dead
+from ._feedback import progress_bar, use_journal, warn_about, warn_about_dead
 from ._inputs import Input, as_text, given_labels, row_labels_of
 from ._options import (
     DEFAULTS,
@@ -97,6 +97,8 @@ class NMF(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
     device : "auto", "cpu", "cuda", "cuda:N" or "reference"
     n_init : int
         Keep the best of this many fits, which run side by side.
+    checkpoint : path or None
+        A folder that keeps each finished restart, so that the same call resumes after a kill.
     n_threads : int or None
         None uses as many as OpenMP offers.
     missing : "error", "ignore" or "ignore-absent"
@@ -187,6 +189,7 @@ class NMF(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         epsilon: float = 0.0,
         strict: bool = False,
         trace: bool = False,
+        checkpoint: FilePath | None = None,
     ) -> None:
         self.n_components = n_components
         self.init = init
@@ -213,6 +216,7 @@ class NMF(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         self.epsilon = epsilon
         self.strict = strict
         self.trace = trace
+        self.checkpoint = checkpoint
 
     def fit(self, X: Any, y: object = None, W: Array = None, H: Array = None) -> Self:
         """Learns the components. W and H are the start for ``init="custom"``."""
@@ -331,7 +335,10 @@ class NMF(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         V.require_same_columns()
         options = make_options(vars(self), V.space)
         options.restarts = integer("n_init", n_init)
-        options.seed = seed_of(self.random_state, self.init, V.processes)
+        # A new seed for each call could never resume.
+        init = self.init if self.checkpoint is None else None
+        options.seed = seed_of(self.random_state, init, V.processes)
+        use_journal(options, self.checkpoint, self.verbose, V.processes)
         return options
 
     def _weighted(self, V: Input) -> tuple[Input, Floats | None]:

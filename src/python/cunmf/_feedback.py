@@ -1,5 +1,7 @@
 """What the user hears about a fit: a progress bar while it runs, and warnings after."""
 
+import os
+import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -7,7 +9,7 @@ from contextlib import contextmanager
 from sklearn.exceptions import ConvergenceWarning
 
 from . import _core
-from ._errors import DeadComponentWarning, GpuFailureWarning
+from ._errors import DeadComponentWarning, GpuFailureWarning, InvalidOption
 from ._processes import Processes
 
 _BAR = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
@@ -38,6 +40,44 @@ def progress_bar(
         yield show
         bar.n = 1.0
         bar.set_postfix_str("", refresh=False)
+
+
+class Listener:
+    """Hears from a journal. With `verbose`, it prints finished fits and ranks above the bar."""
+
+    def __init__(self, verbose: bool) -> None:
+        self._verbose = verbose
+
+    def fit_finished(self, k: int, restart: int, iterations: int, loss: float) -> None:
+        self._print(
+            f"k = {k}, restart {restart + 1}: loss {loss:.7g} after {iterations} iterations"
+        )
+
+    def rank_finished(self, score: _core.RankScore) -> None:
+        self._print(
+            f"k = {score.k}: held out {score.held_out:.7g}, stability {score.stability:.4g}, "
+            f"training error {score.training_error:.4g}"
+        )
+
+    def cannot_keep(self, failure: str) -> None:
+        warnings.warn(f"Finished fits are not being kept: {failure}", RuntimeWarning, stacklevel=2)
+
+    def _print(self, line: str) -> None:
+        if self._verbose:
+            from tqdm.auto import tqdm
+
+            tqdm.write(line, file=sys.stderr)
+
+
+def use_journal(
+    options: _core.Options, checkpoint: object, verbose: object, processes: Processes
+) -> None:
+    if checkpoint is None and not verbose:
+        return
+    if checkpoint == "" or not isinstance(checkpoint, str | os.PathLike | None):
+        raise InvalidOption(f"checkpoint must be a folder's path or None; got {checkpoint!r}")
+    listener = Listener(bool(verbose) and processes.rank == 0)
+    _core.use_journal(options, _core.Journal(checkpoint, listener))
 
 
 def warn_about_gpu(failure: str, stacklevel: int = 3) -> None:

@@ -1,6 +1,7 @@
 """scikit-learn's parameters as the library's options. Messages use the Python names."""
 
 import math
+import os
 import re
 import secrets
 from collections.abc import Callable, Iterable, Mapping
@@ -54,6 +55,7 @@ class Parameters(Running, total=False):
     order: OrderName
     epsilon: float
     strict: bool
+    checkpoint: str | os.PathLike[str] | None
 
 
 _LOSSES = {"frobenius": 2.0, "kullback-leibler": 1.0, "itakura-saito": 0.0}

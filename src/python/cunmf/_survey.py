@@ -186,7 +186,7 @@ def pool_components(
         row_labels=V.row_labels,
         column_labels=V.column_labels,
         idf=idf,
-        parameters={**parameters, "random_state": options.seed},
+        parameters={**parameters, "random_state": options.seed, "checkpoint": None},
         like=space.from_numpy(np.empty(0, np.float32)),
         n_processes=processes.size,
         communicator=processes.communicator,
