@@ -75,6 +75,10 @@ if(CUNMF_CUDA_ARCHITECTURES)
 endif()
 
 find_package(CUDAToolkit REQUIRED)
+find_path(cublas_headers cublas_v2.h HINTS ${CUDAToolkit_INCLUDE_DIRS} NO_CACHE)
+if(NOT cublas_headers)
+  cunmf_go_without_cuda("the toolkit of ${CMAKE_CUDA_COMPILER} lacks cuBLAS's headers")
+endif()
 set(CUNMF_HAS_CUDA ON)
 set(CMAKE_CUDA_RUNTIME_LIBRARY None)
 set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
@@ -84,6 +88,7 @@ set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
 add_library(cunmf_cuda_settings INTERFACE)
 target_compile_options(cunmf_cuda_settings INTERFACE
   "$<$<COMPILE_LANGUAGE:CUDA>:-std=c++20;-Xfatbin=-compress-all;-Wno-deprecated-gpu-targets>")
+target_include_directories(cunmf_cuda_settings SYSTEM INTERFACE ${cublas_headers})
 target_link_libraries(cunmf_cuda_settings INTERFACE CUDA::cudart_static ${CMAKE_DL_LIBS})
 
 # For a program that scripts/gpu-bundle packs beside its libraries. Unlike a RUNPATH, an RPATH also

@@ -1,5 +1,8 @@
 // The CUDA back end: the calls that do not read V.
+#if __has_include(<nvtx3/nvToolsExt.h>)  // conda's toolkit comes in parts
 #include <nvtx3/nvToolsExt.h>
+#define CUNMF_HAS_NVTX
+#endif
 
 #include <climits>
 #include <cstdlib>
@@ -42,10 +45,12 @@ class CudaBackend final : public Backend<T> {
     return current;
   }
 
+#ifdef CUNMF_HAS_NVTX
   [[nodiscard]] std::shared_ptr<void> mark(const char* phase) override {
     nvtxRangePushA(phase);
     return {nullptr, [](void*) { nvtxRangePop(); }};
   }
+#endif
 
   void* allocate(std::size_t bytes) override { return context_.allocate(bytes); }
   void deallocate(void* pointer, std::size_t bytes) noexcept override {
