@@ -1,13 +1,13 @@
 # `cmake --install` gives the headers, the libraries and a package for find_package.
 include(CMakePackageConfigHelpers)
 
-set(exports ${CMAKE_CURRENT_LIST_DIR}/exports.map)
 set(libraries cunmf)
 if(CUNMF_IO)
   list(APPEND libraries cunmf_io_shared)
 endif()
-set_property(TARGET ${libraries} APPEND PROPERTY LINK_OPTIONS LINKER:--version-script=${exports})
-set_property(TARGET ${libraries} APPEND PROPERTY LINK_DEPENDS ${exports})
+foreach(library IN LISTS libraries)
+  cunmf_export_only(${library} ${CMAKE_CURRENT_LIST_DIR}/exports.map)
+endforeach()
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/cunmf)
 install(TARGETS ${libraries} EXPORT cunmfTargets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})

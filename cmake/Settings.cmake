@@ -27,3 +27,8 @@ endif()
 macro(cunmf_sources variable)
   file(GLOB ${variable} CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${ARGN})
 endmacro()
+
+function(cunmf_export_only target map)
+  set_property(TARGET ${target} APPEND PROPERTY LINK_OPTIONS LINKER:--version-script=${map})
+  set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${map})
+endfunction()

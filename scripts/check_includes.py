@@ -1,4 +1,4 @@
-"""Fails if a folder includes a header from a folder that is not below it."""
+"""Fails if a folder includes a header from a folder that is not below it, or calls Linux itself."""
 
 import re
 import sys
@@ -26,6 +26,11 @@ LAYERS = (
 DEPTHS = {place: depth for depth, places in enumerate(LAYERS) for place in places}
 # The solver knows a processor only by the seam. It checks a GPU with the reference.
 VISIBLE_ONLY_TO = {"src/cuda": (), "src/cpu": ("src/reference", "src/cuda")}
+PLATFORM = ROOT / "src/core/platform.cpp"
+LINUX_ONLY = re.compile(
+    r'<linux/|"/(?:proc|sys)/|\b(?:sched_[gs]et\w+|cpu_set_t|MADV_\w*HUGE\w+|O_TMPFILE|O_DIRECT'
+    r"|sync_file_range|renameat2|pipe2|statx|prctl|fallocate|sysinfo|memfd_create|pthread_\w+_np)\b"
+)
 
 
 def place_of(path: Path) -> str:
@@ -37,6 +42,9 @@ def faults_in(file: Path) -> Iterator[str]:
     if not own:
         yield "its folder is in no layer"
         return
+    if file != PLATFORM:
+        for call in LINUX_ONLY.findall(file.read_text()):
+            yield f"{call} is Linux's own, so it belongs in {PLATFORM.relative_to(ROOT)}"
     for name in re.findall(r'^#\s*include\s*["<](.+?)[">]', file.read_text(), re.MULTILINE):
         paths = (folder / name for folder in (file.parent, ROOT / "src", ROOT, ROOT / "include"))
         other = next((place_of(path.resolve()) for path in paths if path.is_file()), own)

@@ -143,8 +143,9 @@ HWY_INLINE void transpose_square(const T* from, Index from_pitch, T* to, Index t
   for (int i = 0; i < size; ++i) rows[i] = hn::LoadU(d, from + i * from_pitch);
 #if HWY_TARGET != HWY_SCALAR
   if constexpr (size > 1) {
+    constexpr int stages = std::countr_zero(unsigned{size});
     CUNMF_UNROLL
-    for (int stage = 0; stage < std::countr_zero(unsigned{size}); ++stage) {
+    for (int stage = 0; stage < stages; ++stage) {
       hn::Vec<decltype(d)> dealt[size];
       CUNMF_UNROLL
       for (int i = 0; i < size / 2; ++i) {

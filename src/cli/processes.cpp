@@ -13,16 +13,16 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
-#include <sched.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <cunmf/system.hpp>
 
 #include "cli/console.hpp"
+#include "core/cores.hpp"
 #include "core/dense_views.hpp"
+#include "core/platform.hpp"
 #include "core/process_group.hpp"
-#include "io/assemble.hpp"
 #include "io/text.hpp"
 
 namespace cunmf::cli {
@@ -59,7 +59,8 @@ class StartWatcher {
     const std::string slow = "note: still waiting for MPI: " + advice;
     const std::string failed = "cunmf: MPI did not start: " + advice;
     std::array<int, 2> ends{};
-    if (::pipe2(ends.data(), O_CLOEXEC) != 0) return;
+    if (::pipe(ends.data()) != 0) return;
+    ::fcntl(ends[1], F_SETFD, FD_CLOEXEC);
     child_ = ::fork();
     if (child_ == 0) {
       ::close(ends[1]);
@@ -89,16 +90,15 @@ class StartWatcher {
 
 [[noreturn]] void refuse_launch(double launched, std::string_view why) {
   throw InvalidOption(
-      fmt::format("a launcher started {} processes, but {}; run one process, or build cunmf where "
-                  "the launcher's MPI is installed, or {}",
+      fmt::format("a launcher started {} processes, but {}; run one process, or build cunmf from "
+                  "source where the launcher's MPI is installed, or {}",
                   launched, why, how_to_run_apart));
 }
 
 // The module lies beside the library in a build tree, an installed tree and a wheel.
 std::unique_ptr<World> load_world(double launched) {
-  Dl_info library{};
-  dladdr(reinterpret_cast<void*>(&system_info), &library);
-  const auto path = std::filesystem::path(library.dli_fname).replace_filename(CUNMF_MPI_MODULE);
+  const std::filesystem::path library = library_that_holds(reinterpret_cast<void*>(&system_info));
+  const auto path = library.parent_path() / CUNMF_MPI_MODULE;
   void* module = dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL);  // MPI's plug-ins need its symbols
   void* join = module == nullptr ? nullptr : dlsym(module, "cunmf_join_world");
   if (join == nullptr) {
@@ -114,19 +114,18 @@ std::unique_ptr<World> load_world(double launched) {
   return world;
 }
 
-// Each core is divided among the processes that may run on it, however the launcher bound them.
+// Each core is divided among the processes that may run on it, however the launcher bound them, and
+// a quota among all those of the node.
 int own_cores(World& world) {
-  cpu_set_t allowed;
-  CPU_ZERO(&allowed);
-  sched_getaffinity(0, sizeof allowed, &allowed);
-  std::array<int, CPU_SETSIZE> users{};
-  for (int core = 0; core < CPU_SETSIZE; ++core) users[core] = CPU_ISSET(core, &allowed) ? 1 : 0;
+  const std::vector<int> usable = usable_cpus();
+  std::vector<int> users(most_cpus + 1);
+  for (const int cpu : usable) users[cpu] = 1;
+  users.back() = 1;
   world.sum_on_node(users);
   double cores = 1e-6;  // so that three thirds make one
-  for (int core = 0; core < CPU_SETSIZE; ++core) {
-    if (CPU_ISSET(core, &allowed)) cores += 1.0 / users[core];
-  }
-  return std::clamp(static_cast<int>(cores), 1, io::threads_for(HUGE_VAL, 0));
+  for (const int cpu : usable) cores += 1.0 / users[cpu];
+  cores = std::min(cores, std::ceil(cpu_quota()) / users.back());
+  return std::clamp(static_cast<int>(cores), 1, default_threads());
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "core/platform.hpp"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -112,8 +113,7 @@ double room_under_ulimit(const std::string& root, decltype(RLIMIT_AS) resource, 
 }
 
 // One cpu_set_t holds only 1,024, and the kernel refuses a set that is smaller than its own.
-using CpuSets = std::array<cpu_set_t, 8>;
-constexpr int most_cpus = 8 * sizeof(CpuSets);
+using CpuSets = std::array<cpu_set_t, most_cpus / CPU_SETSIZE>;
 
 }  // namespace
 
@@ -167,14 +167,16 @@ std::vector<int> thread_affinity() {
 
 void set_thread_affinity(const std::vector<int>& cpus) {
   CpuSets sets{};
-  for (const int cpu : cpus) {
-    if (cpu < most_cpus) CPU_SET_S(cpu, sizeof sets, sets.data());
-  }
+  for (const int cpu : cpus) CPU_SET_S(cpu, sizeof sets, sets.data());
   sched_setaffinity(0, sizeof sets, sets.data());
 }
 
 void prefer_huge_pages(void* block, std::size_t bytes) {
   madvise(block, bytes, MADV_HUGEPAGE);
+}
+
+void write_back(int descriptor) {
+  sync_file_range(descriptor, 0, 0, SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER);
 }
 
 std::string library_that_holds(const void* address) {

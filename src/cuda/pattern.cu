@@ -18,7 +18,7 @@ const Integer* with_own_width(Context& context, IndexArray from, Index count,
 }  // namespace
 
 StructureCheck check_structure(Context& context, const Compressed& matrix) {
-  const Faults none;
+  const Faults none{};
   const Buffer<Faults> faults = upload(context, &none, 1);
   launch(context, check_offsets, stride_grid(context, matrix.rows + 1), matrix.offsets, matrix.rows,
          matrix.stored, faults.get());

@@ -21,6 +21,8 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "core/platform.hpp"
+
 namespace cunmf::io {
 namespace {
 
@@ -61,9 +63,7 @@ class Descriptor {
   }
 
   /// Bounds what sync() has to wait for. Unlike that, it does not end an object store's upload.
-  void flush() const {
-    ::sync_file_range(fd_, 0, 0, SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER);
-  }
+  void flush() const { write_back(fd_); }
 
   void sync() const {
     if (::fsync(fd_) != 0 && errno != EINVAL && errno != ENOSYS && errno != ENOTSUP) throw_errno();

@@ -2,15 +2,22 @@
 if(NOT SKBUILD AND NOT DEFINED Python_EXECUTABLE AND EXISTS ${PROJECT_SOURCE_DIR}/.venv/bin/python)
   set(Python_EXECUTABLE ${PROJECT_SOURCE_DIR}/.venv/bin/python)
 endif()
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module
+  ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
 
 set(package ${PROJECT_BINARY_DIR}/python/cunmf)
 cunmf_sources(bindings *.cpp)
-nanobind_add_module(cunmf_python NB_SUPPRESS_WARNINGS NB_DOMAIN cunmf ${bindings})
-target_compile_definitions(cunmf_python PRIVATE CUNMF_PYTHON_VERSION="${PROJECT_VERSION}")
+# The stable ABI is used only where a wheel asks for it, with wheel.py-api.
+nanobind_add_module(cunmf_python STABLE_ABI NB_SUPPRESS_WARNINGS NB_DOMAIN cunmf ${bindings})
+if(CUNMF_CUDA)
+  set(missed_cuda "${CUNMF_WHY_NO_CUDA}")
+endif()
+set_source_files_properties(module.cpp PROPERTIES COMPILE_DEFINITIONS
+  "CUNMF_PYTHON_VERSION=\"${PROJECT_VERSION}\";CUNMF_MISSED_CUDA=\"${missed_cuda}\"")
+cunmf_export_only(cunmf_python ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_libraries(cunmf_python PRIVATE cunmf cunmf_io cunmf_base)
 set_target_properties(cunmf_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
 

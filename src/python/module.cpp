@@ -7,6 +7,7 @@
 
 #include <cunmf/cunmf.hpp>
 
+#include "core/cores.hpp"
 #include "core/process_group.hpp"
 #include "python/allocator.hpp"
 #include "python/arrays.hpp"
@@ -86,7 +87,9 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   using namespace cunmf::python;
   nb::register_exception_translator(translate);
   module.attr("version") = CUNMF_PYTHON_VERSION;
+  module.attr("missed_cuda") = CUNMF_MISSED_CUDA;
   module.def("system_info", &describe_system);
+  module.def("unbind_thread", &cunmf::unbind_thread);
   bind_allocator(module);
   bind_fields(module);
   bind_arrays(module);

@@ -1,6 +1,8 @@
 """cunmf as a guest in someone else's process."""
 
 import ctypes.util
+import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -86,6 +88,56 @@ def test_one_core_gets_one_thread():
     pin = "\n        import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])"
     pinned, free = run_script(pin + script).split(), run_script(script).split()
     assert pinned == [free[0], "0"]
+
+
+CPUS = sorted(os.sched_getaffinity(0))
+
+
+@pytest.mark.parametrize(
+    ("binding", "threads"),
+    [
+        ({"OMP_PROC_BIND": "true"}, len(CPUS)),
+        ({"OMP_PROC_BIND": "master", "OMP_PLACES": "threads"}, 1),
+        ({"OMP_PLACES": f"{{{CPUS[-1]}}},{{{CPUS[-1]}}}"}, 1),
+    ],
+)
+def test_the_command_has_a_thread_for_each_processor_of_openmps_places(binding, threads):
+    def threads_under(command, **settings):
+        environment = os.environ | {"OMP_NUM_THREADS": "999"} | settings
+        printed = subprocess.check_output([*command, "info"], env=environment, text=True)
+        return int(printed.split(" threads")[0].split()[-1])
+
+    native = [os.path.join(os.path.dirname(cunmf.__file__), "cunmf")]
+    expected = min(threads, threads_under(native))  # a quota may allow fewer
+    assert threads_under(native, **binding) == expected
+    if threads > 1:  # Python's first thread is bound by the time that it starts the command
+        assert threads_under([sys.executable, "-m", "cunmf"], **binding) == expected
+
+
+def test_a_build_that_missed_cuda_warns_where_there_is_a_driver(monkeypatch):
+    for missed, program in ("", "nvidia-smi"), ("no nvcc", None):
+        monkeypatch.setattr(cunmf._core, "missed_cuda", missed)
+        monkeypatch.setattr(shutil, "which", lambda _, program=program: program)
+        cunmf._system.warn_of_missed_cuda()  # a warning is an error here
+    monkeypatch.setattr(shutil, "which", lambda name: name)
+    with pytest.warns(UserWarning, match="GPU: no nvcc"):
+        cunmf._system.warn_of_missed_cuda()
+
+
+def test_a_first_fit_after_a_fork_of_another_librarys_threads():
+    run_script(
+        SET_UP
+        + """
+        import ctypes, signal
+        runtime = ctypes.CDLL(cunmf._core.__file__)
+        runtime.GOMP_parallel(runtime.getpid, None, 2, 0)
+        if (child := os.fork()) == 0:
+            signal.alarm(30)
+            os._exit(not fit())
+        assert os.waitpid(child, 0)[1] == 0
+        """,
+        OMP_NUM_THREADS="2",
+    )
 
 
 @pytest.mark.parametrize("first", ["sklearn.cluster", "cunmf", "LLVM's OpenMP"])

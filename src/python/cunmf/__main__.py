@@ -5,10 +5,13 @@ import signal
 import sys
 from pathlib import Path
 
+from . import _core
+
 
 def main() -> None:
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
+    _core.unbind_thread()
     os.execv(Path(__file__).with_name("cunmf"), ["cunmf", *sys.argv[1:]])
 
 

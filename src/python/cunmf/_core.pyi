@@ -15,6 +15,7 @@ _Path: TypeAlias = str | os.PathLike[str]
 _OnProgress: TypeAlias = Callable[[Progress], None] | None
 
 version: str
+missed_cuda: str
 default_outlier_threshold: float
 
 class Absent(enum.Enum):
@@ -115,6 +116,7 @@ class RankSurvey:
     rule: str
     gpu_failure: str
 
+def unbind_thread() -> None: ...
 def system_info() -> dict[str, Any]: ...
 def fit(
     V: Matrix,
