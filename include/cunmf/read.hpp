@@ -5,6 +5,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include <cunmf/advice.hpp>
 #include <cunmf/dataset.hpp>
@@ -41,6 +42,15 @@ struct ReadOptions {
 
   /// HDF5 only: one of an AnnData's layers, "raw", or a genome of Cell Ranger 2. Empty for X.
   std::string layer;
+
+  /// The table is a list of (row, column, value).
+  bool long_form = false;
+  /// A table's rows and columns to leave out, and those to take as data however they look. Each is
+  /// a name, or a place such as "column 2" or "line 7".
+  std::vector<std::string> drop;
+  std::vector<std::string> keep;
+  /// Of a table and of label files, as iconv names it. Empty for UTF-8.
+  std::string encoding;
 
   /// Called many times a second, on the thread that called read(). What it throws ends the reading.
   std::function<void()> check_interrupt;

@@ -8,16 +8,8 @@ cunmf_dependency(libzip 1.7 https://github.com/nih-at/libzip.git v1.10.1
   BUILD_TOOLS=OFF BUILD_REGRESS=OFF BUILD_OSSFUZZ=OFF BUILD_EXAMPLES=OFF BUILD_DOC=OFF
   LIBZIP_DO_INSTALL=OFF)
 
-# libcsv is under the LGPL, so it is linked as the system's shared library and never built in.
-find_path(libcsv_INCLUDE_DIR csv.h)
-find_library(libcsv_LIBRARY csv)
-if(NOT libcsv_INCLUDE_DIR OR NOT libcsv_LIBRARY)
-  message(FATAL_ERROR "The readers need libcsv; on Debian or Ubuntu, install libcsv-dev")
-endif()
-
 # FindHDF5 tests the library with a C compiler.
 enable_language(C)
-set(HDF5_PREFER_PARALLEL OFF)
 find_package(HDF5 1.10.5 COMPONENTS C)
 find_package(liblzf QUIET)
 
@@ -29,10 +21,9 @@ endif()
 add_library(cunmf_io STATIC ${sources}
   ../core/excerpt.cpp)  # the library does not export it
 set_source_files_properties(result_folder.cpp PROPERTIES COMPILE_OPTIONS -Os)  # mostly JSON's templates
-target_include_directories(cunmf_io SYSTEM PRIVATE ${libcsv_INCLUDE_DIR})
 target_link_libraries(cunmf_io PUBLIC cunmf_settings PRIVATE
   fmt::fmt FastFloat::fast_float nlohmann_json::nlohmann_json ZLIB::ZLIB libzip::zip
-  ${libcsv_LIBRARY} OpenMP::OpenMP_CXX Threads::Threads)
+  OpenMP::OpenMP_CXX Threads::Threads)
 if(BZIP2_FOUND)
   target_compile_definitions(cunmf_io PUBLIC CUNMF_HAVE_BZIP2)
   target_link_libraries(cunmf_io PRIVATE BZip2::BZip2)

@@ -77,8 +77,9 @@ template <class T>
 Dataset<T> read_anndata(const Node& root, const ReadOptions& options) {
   // A matrix goes by its path, and by a short name unless another has that too.
   std::map<std::string, std::string> short_names;
-  if (root.has("X")) short_names["X"] = "X";
-  if (root.has("raw.X") || (root.has("raw") && root["raw"].has("X"))) short_names["raw/X"] = "raw";
+  if (root.has("X")) short_names.emplace("X", "X");
+  if (root.has("raw.X") || (root.has("raw") && root["raw"].has("X")))
+    short_names.emplace("raw/X", "raw");
   if (root.has("layers")) {
     for (const std::string& name : root["layers"].members()) short_names["layers/" + name] = name;
   }

@@ -10,22 +10,25 @@
 
 namespace cunmf::io {
 
-std::string checked_label(std::string_view text, const Source& source, Index line) {
+std::string checked_label(std::string_view text, const Source& source, Index line,
+                          const ReadOptions& options) {
   if (!is_utf8(text)) {
-    source.fail_at(line, fmt::format("{} is not UTF-8; save the file as UTF-8", excerpt(text)));
+    source.fail_at(line, fmt::format("{} is not UTF-8; name the file's encoding, as in {}",
+                                     excerpt(text), options.spell({"encoding", "\"cp1252\""})));
   }
   return std::string(text);
 }
 
-Labels read_label_lines(Source& source, Index count, const char* axis) {
-  source.begin_text();
+Labels read_label_lines(Source& source, Index count, const char* axis, const ReadOptions& options) {
+  source.begin_text(options);
   // A blank line is an empty label only between others, and where the count says so.
   Labels lines;
   Index filled = 0;
   while (const auto line = source.line()) {
     const std::string_view label = trimmed(*line);
     filled += label.empty() ? 0 : 1;
-    if (filled <= count) lines.push_back(checked_label(label, source, source.line_number()));
+    if (filled <= count)
+      lines.push_back(checked_label(label, source, source.line_number(), options));
   }
   if (filled == count) std::erase(lines, "");
   while (!lines.empty() && lines.back().empty()) lines.pop_back();
@@ -36,9 +39,10 @@ Labels read_label_lines(Source& source, Index count, const char* axis) {
   return lines;
 }
 
-Labels read_labels(const std::filesystem::path& path, Index count, const char* axis) {
+Labels read_labels(const std::filesystem::path& path, Index count, const char* axis,
+                   const ReadOptions& options) {
   Source source = Source::open(path);
-  return read_label_lines(source, count, axis);
+  return read_label_lines(source, count, axis, options);
 }
 
 Features Features::of_lines(const Labels& lines) {
@@ -52,8 +56,8 @@ Features Features::of_lines(const Labels& lines) {
     const auto [id, symbol, type] = cells;
     const bool is_peak = to_number(symbol) && to_number(type);
     features.ids.emplace_back(is_peak ? fmt::format("{}:{}-{}", id, symbol, type) : id);
-    features.symbols.emplace_back(is_peak ? "" : symbol);
-    features.types.emplace_back(is_peak ? "Peaks" : type);
+    features.symbols.emplace_back(to_number(symbol) ? "" : symbol);
+    features.types.emplace_back(is_peak ? "Peaks" : to_number(type) ? "" : type);
   }
   return features;
 }

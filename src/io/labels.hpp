@@ -12,11 +12,13 @@
 namespace cunmf::io {
 
 /// Throws unless the label is UTF-8.
-std::string checked_label(std::string_view text, const Source& source, Index line);
+std::string checked_label(std::string_view text, const Source& source, Index line,
+                          const ReadOptions& options);
 
 /// Reads exactly `count` labels, one a line. `axis` is "rows" or "columns", for the message.
-Labels read_labels(const std::filesystem::path& path, Index count, const char* axis);
-Labels read_label_lines(Source& source, Index count, const char* axis);
+Labels read_labels(const std::filesystem::path& path, Index count, const char* axis,
+                   const ReadOptions& options = {});
+Labels read_label_lines(Source& source, Index count, const char* axis, const ReadOptions& options);
 
 struct Features {
   Labels ids;

@@ -360,7 +360,7 @@ Header read_banner(Source& source) {
 
 template <class T>
 Dataset<T> read_matrix_market(Source& source, const ReadOptions& options, bool transpose) {
-  source.begin_text();
+  source.skip_byte_order_mark();
   Header header = read_banner(source);
   header.transpose = transpose;
   auto size = header.dense ? read_sizes(source, 2, "the numbers of rows and columns")
@@ -376,7 +376,7 @@ Dataset<T> read_matrix_market(Source& source, const ReadOptions& options, bool t
 
 template <class T>
 Dataset<T> read_docword(Source& source, const ReadOptions& options) {
-  source.begin_text();
+  source.skip_byte_order_mark();
   const double documents = read_sizes(source, 1, "the number of documents")[0];
   const double terms = read_sizes(source, 1, "the number of words")[0];
   const double entries = read_sizes(source, 1, "the number of entries")[0];

@@ -195,6 +195,8 @@ Archive Archive::of_zip(const std::filesystem::path& path) {
   zip_t* opened = zip_open(path.c_str(), ZIP_RDONLY, nullptr);
   require(opened != nullptr, archive, "the zip archive is truncated or damaged");
   const std::shared_ptr<zip_t> zip(opened, zip_discard);
+  require(zip_name_locate(opened, "xl/workbook.xml", 0) < 0, archive,
+          "this is an Excel workbook (xlsx); save the sheet as CSV");
   for (zip_int64_t index = 0; index < zip_get_num_entries(opened, 0); ++index) {
     const char* name = zip_get_name(opened, index, 0);
     const std::string_view member = name != nullptr ? name : "";

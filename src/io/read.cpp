@@ -1,6 +1,5 @@
 // Choosing a reader by a file's content, and the formats that span several files.
 #include <algorithm>
-#include <array>
 #include <map>
 #include <utility>
 
@@ -8,6 +7,7 @@
 
 #include <cunmf/read.hpp>
 
+#include "io/foreign.hpp"
 #include "io/formats.hpp"
 #include "io/interrupt.hpp"
 #include "io/slice.hpp"
@@ -24,34 +24,68 @@ std::string plain_name(const fs::path& path) {
   return (name.extension() == ".gz" || name.extension() == ".bz2" ? name.stem() : name).string();
 }
 
-// The one file whose name ends so. Archives such as GEO put the sample's name in front.
-fs::path find_10x_file(const fs::path& folder, std::initializer_list<std::string_view> endings) {
+using Endings = std::initializer_list<std::string_view>;
+constexpr std::string_view matrix_ending = "matrix.mtx";
+const Endings barcode_endings = {"barcodes.tsv"};
+const Endings feature_endings = {"features.tsv", "genes.tsv", "peaks.bed"};
+
+// The files whose names end so. Archives such as GEO put the sample's name in front.
+std::vector<fs::path> find_10x_files(const fs::path& folder, Endings endings,
+                                     const std::optional<std::string>& sample = {}) {
   std::map<std::string, fs::path> found;
   std::error_code error;
-  for (const fs::path& path : fs::directory_iterator(folder, error)) {
+  for (const fs::path& path : fs::directory_iterator(folder.empty() ? "." : folder, error)) {
     const std::string name = plain_name(path);
-    const auto matches = [&](std::string_view ending) { return name.ends_with(ending); };
-    if (name.starts_with('.') || std::none_of(endings.begin(), endings.end(), matches)) continue;
+    const auto fits = [&](std::string_view ending) {
+      return sample ? name == *sample + std::string(ending) : name.ends_with(ending);
+    };
+    if (name.starts_with('.') || std::none_of(endings.begin(), endings.end(), fits)) continue;
     // Of a file and its packed copy, always the first.
     if (fs::path& kept = found[name]; kept.empty() || path < kept) kept = path;
   }
-  if (found.size() == 1) return found.begin()->second;
-  if (error) throw InvalidInput(fmt::format("{}: {}", folder.string(), error.message()));
-  throw InvalidInput(fmt::format(
-      "{}: found {} files like {}; a 10x folder holds one each of matrix.mtx, barcodes.tsv, and "
-      "features.tsv or genes.tsv, gzipped or not",
-      folder.string(), found.size(), *endings.begin()));
+  if (error && !sample) throw InvalidInput(fmt::format("{}: {}", folder.string(), error.message()));
+  std::vector<fs::path> paths;
+  paths.reserve(found.size());
+  for (const auto& [name, path] : found) paths.push_back(path);
+  return paths;
+}
+
+struct TenX {
+  fs::path matrix;
+  fs::path barcodes;
+  fs::path features;
+};
+
+// A 10x folder, or a matrix that has its sample's barcodes and features beside it.
+std::optional<TenX> find_10x(const fs::path& path) {
+  if (std::error_code error; fs::is_directory(path, error)) {
+    const auto only = [&](Endings endings) {
+      const auto found = find_10x_files(path, endings);
+      if (found.size() == 1) return found[0];
+      throw InvalidInput(
+          fmt::format("{}: found {} files like {}; a 10x folder holds one each of matrix.mtx, "
+                      "barcodes.tsv, and features.tsv or genes.tsv, gzipped or not{}",
+                      path.string(), found.size(), *endings.begin(),
+                      found.empty() ? "" : "; for one of several samples, give its matrix file"));
+    };
+    return TenX{only({matrix_ending}), only(barcode_endings), only(feature_endings)};
+  }
+  const std::string name = plain_name(path);
+  if (!name.ends_with(matrix_ending)) return std::nullopt;
+  const std::string sample = name.substr(0, name.size() - matrix_ending.size());
+  const auto barcodes = find_10x_files(path.parent_path(), barcode_endings, sample);
+  const auto features = find_10x_files(path.parent_path(), feature_endings, sample);
+  if (barcodes.empty() || features.empty()) return std::nullopt;
+  return TenX{path, barcodes[0], features[0]};
 }
 
 template <class T>
-Dataset<T> read_10x(const fs::path& folder, const ReadOptions& options) {
-  Source matrix = Source::open(find_10x_file(folder, {"matrix.mtx"}));
-  const fs::path barcodes = find_10x_file(folder, {"barcodes.tsv"});
-  const fs::path features = find_10x_file(folder, {"features.tsv", "genes.tsv"});
+Dataset<T> read_10x(const TenX& files, const ReadOptions& options) {
+  Source matrix = Source::open(files.matrix);
   Dataset<T> cells = read_matrix_market<T>(matrix, options, /*transpose=*/true);
-  cells.row_labels = read_labels(barcodes, cells.all_rows(), "cells");
-  cells.column_labels =
-      Features::of_lines(read_labels(features, cells.all_cols(), "features")).names(cells.notes);
+  cells.row_labels = read_labels(files.barcodes, cells.all_rows(), "cells", options);
+  const Labels features = read_labels(files.features, cells.all_cols(), "features", options);
+  cells.column_labels = Features::of_lines(features).names(cells.notes);
   return cells;
 }
 
@@ -80,35 +114,50 @@ bool starts_like_docword(std::string_view text) {
   return true;
 }
 
-void refuse_known_binaries(const Source& source, std::string_view start) {
-  constexpr std::array<std::pair<std::string_view, const char*>, 4> known = {{
-      {"\xD0\xCF\x11\xE0", "this is an Excel workbook; save it as CSV"},
-      {"PAR1\x15", "this is Parquet; load it in Python, or save it as CSV"},
-      {"\xFD\x37zXZ", "this is packed with xz; unpack it first"},
-      {"\x28\xB5\x2F\xFD", "this is packed with zstd; unpack it first"},
-  }};
-  for (const auto& [magic, advice] : known) {
-    if (start.starts_with(magic)) source.fail(advice);
-  }
-  if (start.find('\0') != std::string_view::npos) {
-    source.fail("there are NUL bytes, so this is neither UTF-8 text nor a .npy or .npz file");
-  }
+enum class Kind { ten_x, hdf5, npz, npy, matrix_market, docword, table };
+
+Kind kind_of(Source& source, const std::string& name) {
+  if (source.peek(1).empty()) source.fail("the file is empty");
+  if (source.peek(4) == "\x89HDF") return Kind::hdf5;
+  if (source.peek(4) == "PK\3\4") return Kind::npz;
+  if (source.peek(6) == "\x93NUMPY" || name.ends_with(".npy")) return Kind::npy;
+  if (name.ends_with(".npz")) source.fail("not a NumPy .npz file");
+  refuse_foreign(source);
+  source.skip_byte_order_mark();
+  const std::string_view start = source.peek(512);
+  if (name.ends_with(".mtx") || matches(start, "*%matrixmarket*")) return Kind::matrix_market;
+  const bool is_docword = name.starts_with("docword") || starts_like_docword(start);
+  return is_docword && !matches(name, "*.csv|*.tsv") ? Kind::docword : Kind::table;
 }
 
-void refuse_layer(const fs::path& path, const ReadOptions& options) {
-  if (options.layer.empty()) return;
-  throw InvalidOption(
-      fmt::format("{} is for HDF5 files, and {} is none", options.spell({"layer"}), path.string()));
+// These choose which numbers are read, so passing over one would give a wrong matrix.
+void refuse_unheeded(Kind kind, const fs::path& path, const ReadOptions& options) {
+  const auto refuse_if = [&](bool given, Kind heeded_by, const char* field) {
+    if (!given || kind == heeded_by) return;
+    throw InvalidOption(fmt::format("{} is for {}, and {} is none", options.spell({field}),
+                                    heeded_by == Kind::hdf5 ? "HDF5 files" : "tables",
+                                    path.string()));
+  };
+  refuse_if(!options.layer.empty(), Kind::hdf5, "layer");
+  refuse_if(options.long_form, Kind::table, "long_form");
+  refuse_if(!options.drop.empty(), Kind::table, "drop");
 }
 
 template <class T>
 Dataset<T> read_by_content(const fs::path& path, const ReadOptions& options) {
-  if (std::error_code error; fs::is_directory(path, error)) {
-    refuse_layer(path, options);
-    return read_10x<T>(path, options);
+  if (const auto files = find_10x(path)) {
+    refuse_unheeded(Kind::ten_x, path, options);
+    Dataset<T> cells = read_10x<T>(*files, options);
+    if (files->matrix == path) {
+      cells.notes.emplace_back(
+          "read as cells × features, with the barcodes and features beside it");
+    }
+    return cells;
   }
   Source source = Source::open(path);
-  if (source.peek(4) == "\x89HDF") {
+  const Kind kind = kind_of(source, plain_name(path));
+  refuse_unheeded(kind, path, options);
+  if (kind == Kind::hdf5) {
     if (source.is_packed()) source.fail("HDF5 cannot be read while it is packed; unpack it first");
 #ifdef CUNMF_HAVE_HDF5
     return read_hdf5<T>(path, options);
@@ -117,28 +166,27 @@ Dataset<T> read_by_content(const fs::path& path, const ReadOptions& options) {
         "this is HDF5, and cunmf was built without it; install libhdf5-dev and build again");
 #endif
   }
-  refuse_layer(path, options);
-  const std::string name = plain_name(path);
-  if (source.peek(1).empty()) source.fail("the file is empty");
-  if (source.peek(4) == "PK\3\4") return read_npz<T>(Archive::of_zip(path), options);
-  if (source.peek(6) == "\x93NUMPY" || name.ends_with(".npy")) return read_npy<T>(source, options);
-  if (name.ends_with(".npz")) source.fail("not a NumPy .npz file");
-
-  source.begin_text();
-  const std::string_view start = source.peek(512);
-  refuse_known_binaries(source, start);
-  if (name.ends_with(".mtx") || lowercase(start).find("%matrixmarket") != std::string::npos) {
-    return read_matrix_market<T>(source, options);
-  }
-  const bool named_table = name.ends_with(".csv") || name.ends_with(".tsv");
-  if (named_table || !(name.starts_with("docword") || starts_like_docword(start))) {
-    return read_table<T>(source, options);
-  }
+  if (kind == Kind::npz) return read_npz<T>(Archive::of_zip(path), options);
+  if (kind == Kind::npy) return read_npy<T>(source, options);
+  if (kind == Kind::matrix_market) return read_matrix_market<T>(source, options);
+  if (kind == Kind::table) return read_table<T>(source, options);
   Dataset<T> corpus = read_docword<T>(source, options);
   if (const auto vocabulary = find_vocabulary(path)) {
-    corpus.column_labels = read_labels(*vocabulary, corpus.all_cols(), "words");
+    corpus.column_labels = read_labels(*vocabulary, corpus.all_cols(), "words", options);
   }
   return corpus;
+}
+
+// A file with tabs in every line is laid out as features.tsv is.
+Labels given_labels(const fs::path& path, Index count, const char* axis, const ReadOptions& options,
+                    std::vector<std::string>& notes) {
+  Labels lines = read_labels(path, count, axis, options);
+  const auto has_tab = [](const std::string& line) { return line.find('\t') != line.npos; };
+  if (!std::all_of(lines.begin(), lines.end(), has_tab)) return lines;
+  Labels names = Features::of_lines(lines).names(notes);
+  notes.push_back(fmt::format("{} has several columns, and gave labels such as {}", path.string(),
+                              excerpt(names[0])));
+  return names;
 }
 
 }  // namespace
@@ -151,10 +199,12 @@ cunmf::Dataset<T> cunmf::read(const std::filesystem::path& path, const ReadOptio
   Dataset<T> data = io::read_by_content<T>(path, options);
   if (options.share.processes > 1 && !data.slice) io::cut(data, options.share);
   if (!options.row_labels.empty()) {
-    data.row_labels = io::read_labels(options.row_labels, data.all_rows(), "rows");
+    data.row_labels =
+        io::given_labels(options.row_labels, data.all_rows(), "rows", options, data.notes);
   }
   if (!options.column_labels.empty()) {
-    data.column_labels = io::read_labels(options.column_labels, data.all_cols(), "columns");
+    data.column_labels =
+        io::given_labels(options.column_labels, data.all_cols(), "columns", options, data.notes);
   }
   return data;
 }

@@ -1,9 +1,8 @@
 #include "io/records.hpp"
 
 #include <algorithm>
-#include <utility>
-
-#include <csv.h>
+#include <iomanip>
+#include <sstream>
 
 #include "io/text.hpp"
 
@@ -11,77 +10,58 @@ namespace cunmf::io {
 
 Index Record::filled() const {
   return cells.rend() -
-         std::find_if(cells.rbegin(), cells.rend(), [](const auto& cell) { return !cell.empty(); });
+         std::find_if(cells.rbegin(), cells.rend(), [](auto cell) { return !cell.empty(); });
 }
 
 std::string label_cell(std::string_view label) {
   std::string text(label.find_first_of("=+-@\t\r") == 0 ? "'" : "");
-  text += label;
-  std::string cell(2 * text.size() + 2, '\0');
-  cell.resize(csv_write(cell.data(), cell.size(), text.data(), text.size()));
-  return cell;
+  return (std::ostringstream() << std::quoted(text.append(label), '"', '"')).str();
 }
 
-Records::Records(Source& source, char separator)
-    : source_(source),
-      separator_(separator),
-      parser_(new csv_parser{},
-              [](csv_parser* parser) {
-                csv_free(parser);
-                delete parser;
-              }),
-      line_(source.line_number() + 1) {
-  // Without CSV_STRICT a stray quote could join two rows without a word.
-  csv_init(parser_.get(), CSV_STRICT | CSV_STRICT_FINI | CSV_REPALL_NL);
-  csv_set_delim(parser_.get(), static_cast<unsigned char>(separator));
-  csv_set_blk_size(parser_.get(), 4096);
-  current_.line = line_;
-}
-
-void Records::add_cell(std::string_view cell) {
-  line_ += std::count(cell.begin(), cell.end(), '\n');
-  after_carriage_return_ = false;
-  if (separator_ != ' ' || !cell.empty()) current_.cells.emplace_back(trimmed(cell));
-}
-
-void Records::end_line(int terminator) {
-  if (terminator != '\n' || !after_carriage_return_) ++line_;
-  after_carriage_return_ = terminator == '\r';
-  if (!current_.cells.empty()) ready_.push_back(std::exchange(current_, {}));
-  current_.line = line_;
-}
-
-void Records::parse_more() {
-  const auto on_cell = [](void* text, std::size_t size, void* self) {
-    static_cast<Records*>(self)->add_cell({static_cast<const char*>(text), size});
+bool Records::next(Record& record) {
+  const auto is_break = [](char c) { return c == '\n' || c == '\r'; };
+  const bool by_blanks = separator == ' ';
+  const char other = by_blanks ? '\t' : separator;
+  const auto ends_cell = [&](char c) { return c == separator || c == other || is_break(c); };
+  const char* end = text.data() + text.size();
+  const auto past_blanks = [&](const char* at) {
+    while (at != end && (*at == ' ' || (*at == '\t' && separator != '\t'))) ++at;
+    return at;
   };
-  const auto on_line = [](int terminator, void* self) {
-    static_cast<Records*>(self)->end_line(terminator);
-  };
-  const std::string_view bytes = source_.take(std::size_t{1} << 16);
-  finished_ = bytes.empty();
-  if (finished_) {
-    if (csv_fini(parser_.get(), on_cell, on_line, this) != 0) problem_ = "a quote is never closed";
-  } else if (csv_parse(parser_.get(), bytes.data(), bytes.size(), on_cell, on_line, this) !=
-             bytes.size()) {
-    problem_ = "a quote is out of place; put the whole cell in quotes, and double those inside it";
-  } else if (csv_get_buffer_size(parser_.get()) > Source::max_line_bytes) {
-    problem_ = "the cell is longer than 1 MiB; is a quote never closed?";
-  }
-}
-
-std::optional<Record> Records::next() {
-  while (ready_.empty()) {
-    if (!problem_.empty()) {
-      source_.fail_at(line_,
-                      "in column " + std::to_string(current_.cells.size() + 1) + ", " + problem_);
+  if (text.empty()) return false;
+  const char* at = past_blanks(text.data());
+  record = {line, at != end && (*at == '#' || *at == '!'), std::move(record.cells)};
+  record.cells.clear();
+  // A comment's quotes need not pair up, so they count only where they make a cell.
+  const char* limit = record.marked ? std::find_if(at, end, is_break) : end;
+  Index lines = 1;
+  for (bool more = at != end && !is_break(*at); more;) {
+    const bool opens = at != end && *at == '"';
+    const char* close = opens ? std::find(at + 1, limit, '"') : limit;
+    while (limit - close > 1 && close[1] == '"') close = std::find(close + 2, limit, '"');
+    const char* stop = close == limit ? at : by_blanks ? close + 1 : past_blanks(close + 1);
+    if (close != limit && (stop == end || ends_cell(*stop))) {
+      std::string_view cell(at + 1, close);
+      lines += std::count(at, close, '\n');
+      if (cell.find('"') != std::string_view::npos) {
+        std::string& plain = record.undoubled.emplace_front();
+        for (const char* c = at + 1; c < close; c += *c == '"' ? 2 : 1) plain += *c;
+        cell = plain;
+      }
+      record.cells.push_back(trimmed(cell));
+    } else {
+      if (opens && !record.marked) return false;
+      stop = std::find_if(at, end, ends_cell);
+      record.cells.push_back(trimmed({at, stop}));
     }
-    if (finished_) return std::nullopt;
-    parse_more();
+    at = by_blanks ? past_blanks(stop) : stop;
+    more = at != end && !is_break(*at);
+    if (more && !by_blanks) at = past_blanks(at + 1);
   }
-  Record record = std::move(ready_.front());
-  ready_.pop_front();
-  return record;
+  text = {at, end};
+  text.remove_prefix(text.starts_with("\r\n") ? 2 : text.empty() ? 0 : 1);
+  line += lines;
+  return true;
 }
 
 }  // namespace cunmf::io

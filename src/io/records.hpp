@@ -1,52 +1,39 @@
 // The rows of a CSV file as cells of text.
 #pragma once
 
-#include <deque>
-#include <memory>
-#include <optional>
+#include <forward_list>
 #include <string>
 #include <vector>
 
-#include "io/source.hpp"
-
-struct csv_parser;
+#include <cunmf/matrix.hpp>
 
 namespace cunmf::io {
 
 struct Record {
-  Index line = 0;  ///< where it starts
-  std::vector<std::string> cells;
+  Index line = 0;       ///< where it starts
+  bool marked = false;  ///< it starts with # or !, as a comment does
+  std::vector<std::string_view> cells;
+  std::forward_list<std::string> undoubled;  ///< holds the cells that had quotes inside
 
   /// The number of cells, less the empty ones at the end.
   [[nodiscard]] Index filled() const;
+  /// Empty outside the row.
+  [[nodiscard]] std::string_view cell(std::size_t i) const {
+    return i < cells.size() ? cells[i] : "";
+  }
 };
 
 /// A label as a cell that a spreadsheet keeps as text: quoted, and with an apostrophe in front if
 /// it would be run as a formula.
 std::string label_cell(std::string_view label);
 
-class Records {
- public:
-  /// A space as the separator stands for any run of spaces. The source must outlive this.
-  Records(Source& source, char separator);
+struct Records {
+  std::string_view text;  ///< the whole lines that are left
+  char separator;         ///< a space stands for any run of blanks
+  Index line;
 
-  /// Nothing at the end. Lines with nothing on them are left out.
-  std::optional<Record> next();
-
- private:
-  void add_cell(std::string_view cell);
-  void end_line(int terminator);
-  void parse_more();
-
-  Source& source_;
-  char separator_;
-  std::unique_ptr<csv_parser, void (*)(csv_parser*)> parser_;
-  std::deque<Record> ready_;
-  Record current_;
-  Index line_;
-  bool after_carriage_return_ = false;
-  bool finished_ = false;
-  std::string problem_;
+  /// False at the end, and before a row with a quote that is out of place or not yet closed.
+  bool next(Record& record);
 };
 
 }  // namespace cunmf::io

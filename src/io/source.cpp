@@ -1,81 +1,28 @@
 #include "io/source.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
-#include <limits>
 #include <memory>
 #include <utility>
 
 #include <fmt/core.h>
-#include <zlib.h>
-#ifdef CUNMF_HAVE_BZIP2
-#include <bzlib.h>
-#endif
 
 #include <cunmf/error.hpp>
 
 #include "io/interrupt.hpp"
+#include "io/unpack.hpp"
 
 namespace cunmf::io {
 namespace {
 
+constexpr std::size_t least_room = 64;  // a decoder needs room for a whole character
 constexpr std::size_t least_pull = std::size_t{1} << 16;
 constexpr std::size_t most_pull = std::size_t{1} << 20;
 
 [[noreturn]] void refuse(std::string_view name, std::string_view message) {
   throw InvalidInput(fmt::format("{}: {}", name, message));
-}
-
-#ifdef CUNMF_HAVE_BZIP2
-// Parallel compressors write many streams end to end, so one stream's end is not the file's.
-class Bzip2Streams {
- public:
-  explicit Bzip2Streams(Source packed) : packed_(std::move(packed)) {}
-  Bzip2Streams(const Bzip2Streams&) = delete;
-  Bzip2Streams& operator=(const Bzip2Streams&) = delete;
-  ~Bzip2Streams() { BZ2_bzDecompressEnd(&stream_); }
-
-  std::size_t pull(char* out, std::size_t capacity) {
-    stream_.next_out = out;
-    stream_.avail_out = static_cast<unsigned>(capacity);
-    while (stream_.avail_out == capacity) {
-      const std::string_view input = packed_.peek(least_pull);
-      if (stream_.state == nullptr) {
-        if (input.empty()) break;
-        if (BZ2_bzDecompressInit(&stream_, 0, 0) != BZ_OK) throw std::bad_alloc();
-      }
-      stream_.next_in = const_cast<char*>(input.data());
-      stream_.avail_in = static_cast<unsigned>(input.size());
-      const int status = BZ2_bzDecompress(&stream_);
-      packed_.take(input.size() - stream_.avail_in);
-      if (status == BZ_STREAM_END) {
-        BZ2_bzDecompressEnd(&stream_);
-      } else if (status != BZ_OK || (input.empty() && stream_.avail_out == capacity)) {
-        packed_.fail("the bzip2 data is truncated or damaged; fetch the file again");
-      }
-    }
-    return capacity - stream_.avail_out;
-  }
-
- private:
-  Source packed_;
-  bz_stream stream_{};
-};
-#endif
-
-Source unpack_bzip2(Source packed) {
-#ifdef CUNMF_HAVE_BZIP2
-  const std::string name = packed.name();
-  const double size = packed.stored_bytes();
-  const auto streams = std::make_shared<Bzip2Streams>(std::move(packed));
-  return {name, [streams](char* out, std::size_t count) { return streams->pull(out, count); }, size,
-          std::numeric_limits<double>::infinity()};
-#else
-  packed.fail("this build cannot read bzip2; unpack the file first");
-#endif
 }
 
 }  // namespace
@@ -90,27 +37,15 @@ Source Source::open(const std::filesystem::path& path) {
   if (error == std::errc::not_supported) refuse(name, "not a regular file; save it to one first");
   if (error) refuse(name, error.message());
 
-  // zlib passes a file that is not gzip through as it is.
-  gzFile opened = gzopen(name.c_str(), "rbe");
+  std::FILE* opened = std::fopen(name.c_str(), "rbe");
   if (opened == nullptr) refuse(name, std::generic_category().message(errno));
-  const std::shared_ptr<gzFile_s> file(opened, gzclose);
-  gzbuffer(opened, least_pull * 2);
+  const std::shared_ptr<std::FILE> file(opened, std::fclose);
   const auto pull = [file, name](char* out, std::size_t capacity) {
-    const int count = gzread(file.get(), out, static_cast<unsigned>(capacity));
-    int status = Z_OK;
-    gzerror(file.get(), &status);
-    if (status == Z_ERRNO) refuse(name, std::generic_category().message(errno));
-    if (status != Z_OK) {
-      refuse(name,
-             fmt::format("the gzip data is {} at byte {}; fetch the file again",
-                         status == Z_BUF_ERROR ? "truncated" : "damaged", gzoffset(file.get())));
-    }
-    return static_cast<std::size_t>(count);
+    const std::size_t count = std::fread(out, 1, capacity, file.get());
+    if (std::ferror(file.get()) != 0) refuse(name, std::generic_category().message(errno));
+    return count;
   };
-  Source source(name, pull, size, gzdirect(opened) != 0 ? 1 : deflate_ratio);
-  const std::string_view magic = source.peek(10);
-  if (magic.starts_with("BZh") && magic.ends_with("1AY&SY")) return unpack_bzip2(std::move(source));
-  return source;
+  return unpacked({name, pull, size, 1});
 }
 
 Source Source::of(std::string name, std::string_view bytes) {
@@ -129,7 +64,8 @@ std::string_view Source::peek(std::size_t count) {
     end_ -= std::exchange(begin_, 0);
     while (end_ < count && !exhausted_) {
       check_interrupt();
-      if (end_ == buffer_.size()) buffer_.resize(std::max(least_pull, 2 * end_));
+      if (buffer_.size() - end_ < least_room)
+        buffer_.resize(std::max(least_pull, 2 * buffer_.size()));
       const std::size_t pulled =
           pull_(buffer_.data() + end_, std::min(buffer_.size() - end_, most_pull));
       end_ += pulled;
@@ -145,10 +81,21 @@ std::string_view Source::take(std::size_t count) {
   return bytes;
 }
 
-void Source::begin_text() {
+void Source::skip_byte_order_mark() {
   if (peek(3) == "\xEF\xBB\xBF") take(3);
-  if (peek(2) == "\xFF\xFE" || peek(2) == "\xFE\xFF") {
-    fail("the encoding is UTF-16 or UTF-32; save the file as UTF-8");
+}
+
+void Source::begin_text(const ReadOptions& options) {
+  if (!options.encoding.empty()) *this = decoded(std::move(*this), options.encoding);
+  skip_byte_order_mark();
+  const std::string_view start = peek(512);
+  const bool marked = start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF");
+  if (marked || start.find('\0') != std::string_view::npos) {
+    fail(fmt::format(
+        "{}, pass {}",
+        marked ? "this is not UTF-8; for what Excel calls Unicode text"
+               : "there are NUL bytes, so the format is unknown; if it is text in another encoding",
+        options.spell({"encoding", marked ? "\"utf-16\"" : ""})));
   }
 }
 
@@ -175,6 +122,15 @@ std::string_view Source::lines() {
   const std::size_t last = ahead.rfind('\n');
   if (last == std::string_view::npos) fail("a line is longer than 1 MiB");
   return take(last + 1);
+}
+
+std::string_view Source::lines_ahead(std::size_t count) {
+  const std::string_view ahead = peek(count);
+  if (ahead.size() < count) return ahead;
+  const std::size_t feed = ahead.rfind('\n');
+  // The last byte may be the first half of CRLF.
+  return ahead.substr(0,
+                      (feed != std::string_view::npos ? feed : ahead.rfind('\r', count - 2)) + 1);
 }
 
 void Source::fail(std::string_view message) const {

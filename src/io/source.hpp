@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include <cunmf/matrix.hpp>
+#include <cunmf/read.hpp>
 
 namespace cunmf::io {
 
@@ -18,6 +18,9 @@ class Source {
   using Pull = std::function<std::size_t(char*, std::size_t)>;
 
   static constexpr std::size_t max_line_bytes = std::size_t{1} << 20;
+  /// Of a table.
+  static constexpr std::size_t few_rows_bytes = std::size_t{1} << 18;
+  static constexpr std::size_t max_row_bytes = std::size_t{1} << 28;
   /// The most that deflate can expand.
   static constexpr double deflate_ratio = 1032;
 
@@ -40,8 +43,11 @@ class Source {
   std::string_view peek(std::size_t count);
   /// The same, and moves past them.
   std::string_view take(std::size_t count);
-  /// Moves past a UTF-8 byte-order mark, and refuses other encodings' marks.
-  void begin_text();
+  void skip_byte_order_mark();
+  /// From here on, gives UTF-8 from the options' encoding. Refuses what is plainly not UTF-8.
+  void begin_text(const ReadOptions& options = {});
+  /// The whole lines among the next `count` bytes, without moving past them.
+  std::string_view lines_ahead(std::size_t count);
   /// The next line without its line end, or nothing at the end.
   std::optional<std::string_view> line();
   /// Up to max_line_bytes of whole lines, which line_number() does not count. Empty at the end.

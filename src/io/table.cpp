@@ -1,10 +1,12 @@
-// CSV and TSV.
+// CSV and TSV: from rows of cells to a matrix.
 #include <algorithm>
-#include <limits>
+#include <array>
+#include <unordered_map>
 #include <utility>
 
 #include <fmt/core.h>
 
+#include "io/assemble.hpp"
 #include "io/checks.hpp"
 #include "io/formats.hpp"
 #include "io/table_layout.hpp"
@@ -13,187 +15,198 @@
 namespace cunmf::io {
 namespace {
 
+constexpr auto totals = "|*total*|*sum|*sums|all|summe|*gesamt*|somme|suma|合计|总计|合計";
+constexpr auto counter_summaries =  // of HTSeq and STAR
+    "__no_feature|__ambiguous|__too_low_aqual|__not_aligned|__alignment_not_unique|n_unmapped|"
+    "n_multimapping|n_nofeature|n_ambiguous";
+
 std::string describe(Place place) {
   return fmt::format("line {}, column {}", place.major, place.minor);
 }
 
-[[noreturn]] void refuse(const Source& source, Place place, std::string_view message) {
-  throw InvalidInput(fmt::format("{}, {}: {}", source.name(), describe(place), message));
-}
+// The rows of data, and their values.
+struct Body {
+  Table& table;
+  const ReadOptions& options = table.options;
+  ValueCheck check{options};
+  // 1,234 may be a decimal or a thousand. One cell like 1,5 or 0,234 settles it for the whole file.
+  char mark = options.decimal.value_or(0);
+  bool settled = mark != 0;
+  bool has_small_whole = false;
+  Place first_mark;
 
-// 1,234 may be a decimal or a thousand. One cell like 1,5 or 0,234 settles it for the whole file.
-class DecimalMarks {
- public:
-  DecimalMarks(const Source& source, const ReadOptions& options, char separator)
-      : source_(source), spell_(options.spell), given_(options.decimal), separator_(separator) {}
-
-  void see(std::string_view cell, Place place) {
-    const auto* const mark =
-        std::find_if(cell.begin(), cell.end(), [](char c) { return c == '.' || c == ','; });
-    if (mark == cell.end()) {
-      has_small_whole_ = has_small_whole_ || (cell.size() <= 3 && cell != "0");
-      return;
-    }
-    if (mark_ == 0) {
-      mark_ = given_.value_or(*mark);
-      first_ = place;
-      first_cell_ = cell;
-    }
-    if (*mark != mark_) {
-      const std::string other =
-          given_ ? spell_({"decimal"})
-                 : fmt::format("{} at {}", excerpt(first_cell_), describe(first_));
-      refuse(source_, place,
-             fmt::format("{} and {} differ in their decimal mark; remove any thousands separators",
-                         excerpt(cell), other));
-    }
-    const bool may_be_thousands = mark != cell.begin() && mark - cell.begin() <= 3 &&
-                                  cell[0] != '0' && cell.end() - mark == 4 &&
-                                  std::all_of(mark + 1, cell.end(), is_digit);
-    settled_ = settled_ || !may_be_thousands;
+  template <class... Parts>
+  [[noreturn]] void refuse(Place place, fmt::format_string<Parts...> why, Parts&&... parts) const {
+    throw InvalidInput(fmt::format("{}, {}: {}", table.source.name(), describe(place),
+                                   fmt::format(why, std::forward<Parts>(parts)...)));
   }
 
-  void finish() const {
-    if (given_ || settled_ || mark_ == 0) return;
+  std::string drop(Index line) const { return table.flag("drop", {"", Item::line(line)}); }
+
+  void see_mark(std::string_view cell, Place place) {
+    const auto* at = std::ranges::find_if(cell, [](char c) { return c == '.' || c == ','; });
+    has_small_whole |= at == cell.end() && cell.size() <= 3 && cell != "0";
+    if (at == cell.end() || (settled && *at == mark)) return;
+    if (mark == 0) std::tie(mark, first_mark) = std::pair(*at, place);
+    if (*at != mark) refuse(place, "the decimal mark is '{}'; remove thousands separators", mark);
+    settled = at == cell.begin() || at - cell.begin() > 3 || cell[0] == '0' ||
+              cell.end() - at != 4 || !std::all_of(at + 1, cell.end(), is_digit);
+  }
+
+  template <class T>
+  T value(const Record& row, Index col) {
+    const std::string_view cell = row.cells[col];
+    const Place place{row.line, col + 1};
+    if (const auto number = cell_number(cell)) {
+      see_mark(cell, place);
+      return check.narrow<T>(*number, place);
+    }
+    if (!is_missing(cell)) {
+      refuse(place, "{} is not a number; remove units and thousands separators, or pass {} or {}",
+             excerpt(cell), table.flag(col > 0 ? "drop" : "row_names", table.columns[col]),
+             drop(row.line));
+    }
+    if (options.allow_missing) return NAN;
+    refuse(place, "the cell is {}; fill it in, or pass {} to leave it out",
+           cell.empty() ? "empty" : excerpt(cell), options.spell({"allow_missing", "true"}));
+  }
+
+  // Calls add(row, empty rows before it) for each. All have the table's width.
+  void for_each_row(const std::function<void(const Record&, Index)>& add) {
+    Source& source = table.source;
+    const Index width = std::ssize(table.columns);
+    Labels skipped;
+    Index empty_rows = 0;
+    const auto take = [&](const Record& row) {
+      const Index filled = row.filled(), cells = std::ssize(row.cells);
+      const std::string_view first = row.cell(0);
+      const auto dropped = [&](Index col) { return table.drops(row.cell(col)); };
+      if (std::ranges::any_of(table.names, dropped) || table.drops(row)) return;
+      const bool summary = first.find('_') < 2 && matches(first, counter_summaries) &&
+                           !table.keeps({std::string(first)});
+      if (filled == 0) {
+        empty_rows += row.line > table.first_line && cells >= width;
+      } else if (row.line < table.first_line || summary || table.is_comment(row, width)) {
+        skipped.emplace_back(first);
+      } else if (cells >= width && filled <= width) {
+        add(row, std::exchange(empty_rows, 0));
+      } else {
+        refuse({row.line, std::min(cells, width) + 1},
+               "the row that starts with {} is too {} for {} columns; {} leaves it out",
+               excerpt(first), cells < width ? "short" : "long", width, drop(row.line));
+      }
+    };
+    Records records{"", table.separator, source.line_number() + 1};
+    for (std::size_t bytes = Source::few_rows_bytes; !source.peek(1).empty();) {
+      const std::size_t offered = (records.text = source.lines_ahead(bytes)).size();
+      for (Record row; records.next(row);) {
+        if (row.line != table.header_line) take(row);
+      }
+      if (!source.take(offered - records.text.size()).empty()) continue;
+      if ((bytes *= 4) <= Source::max_row_bytes) continue;
+      source.fail_at(records.line, "a quote is out of place, or the row is longer than 256 MiB");
+    }
     // Points group thousands only where commas are decimals, and there commas do not separate
     // cells. A table with three places in every number is taken as decimals.
-    if (mark_ == '.' && (separator_ == ',' || (separator_ != ';' && !has_small_whole_))) return;
-    refuse(source_, first_,
-           fmt::format("it is ambiguous whether {} has a decimal mark or a thousands separator; "
-                       "pass {}, or remove the thousands separators",
-                       excerpt(first_cell_), spell_({"decimal", fmt::format("'{}'", mark_)})));
+    const bool may_group = table.separator == ';' || (table.separator != ',' && has_small_whole);
+    if (!settled && (mark == ',' || (mark == '.' && may_group))) {
+      refuse(first_mark, "it is ambiguous whether '{}' marks thousands; remove it, or pass {}",
+             mark, options.spell({"decimal", fmt::format("'{}'", mark)}));
+    }
+    check.finish(source.name(), describe);
+    table.note("lines skipped as titles, comments or summaries", skipped);
   }
-
- private:
-  const Source& source_;
-  Spelling spell_;
-  std::optional<char> given_;
-  char separator_;
-  char mark_ = 0;
-  Place first_;
-  std::string first_cell_;
-  bool settled_ = false;
-  bool has_small_whole_ = false;
 };
 
 template <class T>
-class TableBuilder {
- public:
-  TableBuilder(const Source& source, const ReadOptions& options, char separator, TableLayout layout)
-      : source_(source),
-        options_(options),
-        layout_(std::move(layout)),
-        marks_(source, options, separator),
-        check_(options) {
-    matrix_.cols = layout_.width - (layout_.row_names ? 1 : 0);
-  }
+Dataset<T> read_long(Table& table) {
+  Body body{table};
+  EntryBlocks<T> entries;
+  std::array<Labels, 2> labels;
+  std::array<std::unordered_map<std::string, std::int32_t>, 2> places;
+  Index count = 0;
+  body.for_each_row([&](const Record& row, Index /*empty_rows*/) {
+    const auto place = [&](int axis) {
+      const std::string_view key = row.cells[table.names[axis]];
+      if (key.empty()) body.refuse({row.line, table.names[axis] + 1}, "the name is empty");
+      const auto [found, is_new] = places[axis].try_emplace(std::string(key), labels[axis].size());
+      if (is_new) labels[axis].push_back(checked_label(key, table.source, row.line, table.options));
+      return found->second;
+    };
+    append(entries, {place(0), place(1), body.value<T>(row, table.values[0])});
+    ++count;
+  });
+  auto& [rows, columns] = labels;
+  auto sums = assemble(std::move(entries), rows.size(), columns.size(), table.options.threads);
+  if (count > std::ssize(sums.values)) table.notes.emplace_back("repeated pairs were added up");
+  return {std::move(sums), std::move(rows), std::move(columns)};
+}
 
-  void add(const Record& record) {
-    const Index cells = std::ssize(record.cells);
-    if (record.filled() == 0) {
-      // Bare separators between rows of data are a row of missing values, where those are allowed.
-      if (options_.allow_missing && !layout_.row_names && cells >= layout_.width) ++empty_rows_;
-      return;
-    }
-    if (cells < layout_.width || record.filled() > layout_.width) {
-      refuse(source_, {record.line, std::min(cells, layout_.width) + 1},
-             fmt::format(
-                 "the row that starts with {} is too {}: it has {} of the table's {} columns{}",
-                 excerpt(record.cells[0]), cells < layout_.width ? "short" : "long",
-                 cells < layout_.width ? cells : record.filled(), layout_.width, hint(record)));
-    }
-    matrix_.values.insert(matrix_.values.end(), empty_rows_ * matrix_.cols,
-                          std::numeric_limits<T>::quiet_NaN());
-    matrix_.rows += std::exchange(empty_rows_, 0);
-
-    if (layout_.row_names) names_.push_back(checked_label(record.cells[0], source_, record.line));
-    for (Index col = layout_.width - matrix_.cols; col < layout_.width; ++col) {
-      matrix_.values.push_back(value(record, col));
-    }
-    ++matrix_.rows;
-  }
-
-  Dataset<T> finish() && {
-    marks_.finish();
-    check_.finish(source_.name(), describe);
-    if (const auto problem = size_problem(matrix_.rows, matrix_.cols, matrix_.values.size())) {
-      source_.fail(*problem);
-    }
-    return {std::move(matrix_), std::move(names_), std::move(layout_.column_labels),
-            std::move(layout_.notes)};
-  }
-
- private:
-  T value(const Record& record, Index col) {
-    const std::string& cell = record.cells[col];
-    const Place place{record.line, col + 1};
-    if (const auto number = cell_number(cell)) {
-      marks_.see(cell, place);
-      return check_.narrow<T>(*number, place);
-    }
-    if (!is_missing(cell)) {
-      std::string advice = hint(record);
-      if (advice.empty())
-        advice = col == 0
-                     ? "; if column 1 holds names, pass " + options_.spell({"row_names", "true"})
-                     : "; only column 1 may hold text";
-      if (cell.find_first_of("0123456789") == 0) {
-        advice = "; write numbers without thousands separators or units";
+// Looks for a row at an edge that sums up the others. That can happen by chance, so it takes a
+// telling name, or many rows and an exact match. Under another name it may have been measured.
+template <class T, class ItemOf>
+void check_totals(DenseView<const T> V, bool labelled, const ItemOf& item_of, Table& table) {
+  for (const Index row : {V.rows - 1, V.rows - 2, Index{0}}) {
+    if (V.rows < 3) return;
+    const Item item = item_of(row);
+    const bool named = labelled && matches(item.name, totals);
+    bool covers = named || (row == V.rows - 1 && V.rows >= 6 && V.cols >= 3), any = false;
+    for (Index col = 0; covers && col < V.cols; ++col, check_interrupt()) {
+      double sum = 0;
+      for (Index other = row == 0 ? 1 : 0; other < (row == 0 ? V.rows : row); ++other) {
+        if (!std::isnan(V(other, col))) sum += V(other, col);
       }
-      refuse(source_, place, fmt::format("{} is not a number{}", excerpt(cell), advice));
+      covers = !(named ? V(row, col) < 0.99 * sum : std::abs(V(row, col) - sum) > 1e-6 * sum);
+      any = any || (sum > 0 && V(row, col) > 0);
     }
-    if (!options_.allow_missing) {
-      refuse(source_, place,
-             fmt::format("the cell is {}; fill it in, or pass {} to leave it out",
-                         cell.empty() ? "empty" : excerpt(cell),
-                         options_.spell({"allow_missing", "true"})));
-    }
-    return std::numeric_limits<T>::quiet_NaN();
+    if (!covers || !any || table.keeps(item)) continue;
+    if (labelled && !named) return table.note("kept, though the sum of the others", {item.name});
+    table.ambiguous(excerpt(item.shown()) + " is a total or data", table.flag("drop", item),
+                    table.flag("keep", item));
   }
+}
 
-  // Text in the first row of data is most often the real header, or a second one.
-  [[nodiscard]] std::string hint(const Record& record) const {
-    const auto is_number = [](const std::string& cell) { return cell_number(cell).has_value(); };
-    if (matrix_.rows > 1 || std::any_of(record.cells.begin(), record.cells.end(), is_number)) {
-      return "";
-    }
-    return fmt::format("; a table may have one header row, and {} skips titles or notes above it",
-                       options_.spell({"skip_lines"}));
-  }
-
-  const Source& source_;
-  const ReadOptions& options_;
-  TableLayout layout_;
-  DecimalMarks marks_;
-  ValueCheck check_;
-  DenseMatrix<T> matrix_;
-  Labels names_;
-  Index empty_rows_ = 0;
-};
+template <class T>
+Dataset<T> read_wide(Table& table) {
+  const ReadOptions& options = table.options;
+  Body body{table};
+  DenseMatrix<T> V(0, std::ssize(table.values));
+  Labels rows, columns;
+  std::vector<Index> lines;
+  body.for_each_row([&](const Record& row, Index empty_rows) {
+    // Bare separators between rows of data are a row of missing values, where those are allowed.
+    if (!options.allow_missing || !table.names.empty()) empty_rows = 0;
+    V.values.insert(V.values.end(), empty_rows * V.cols, NAN);
+    lines.resize(V.rows += empty_rows + 1, row.line);
+    std::string name;
+    for (const Index col : table.names) name.append(row.cells[col]) += ' ';
+    const std::string_view label = trimmed(name);
+    if (!name.empty()) rows.push_back(checked_label(label, table.source, row.line, options));
+    for (const Index col : table.values) V.values.push_back(body.value<T>(row, col));
+  });
+  const auto row = [&](Index i) { return Item{rows.empty() ? "" : rows[i], Item::line(lines[i])}; };
+  const auto column = [&](Index i) { return table.columns[table.values[i]]; };
+  for (Index i = 0; i < V.cols && table.header_line > 0; ++i) columns.push_back(column(i).name);
+  check_totals(std::as_const(V).view(), !rows.empty(), row, table);
+  check_totals(std::as_const(V).view().transposed(), !columns.empty(), column, table);
+  return {std::move(V), std::move(rows), std::move(columns)};
+}
 
 }  // namespace
 
 template <class T>
 Dataset<T> read_table(Source& source, const ReadOptions& options) {
-  source.begin_text();
+  source.begin_text(options);
   for (Index skipped = 0; skipped < options.skip_lines && source.line();) ++skipped;
-  const char separator = find_separator(source, options);
-  Records records(source, separator);
-
-  std::deque<Record> sample;
-  for (Index filled = 0; filled < sample_rows;) {
-    auto record = records.next();
-    if (!record) break;
-    filled += record->filled() > 0 ? 1 : 0;
-    sample.push_back(std::move(*record));
+  Table table{source, options};
+  table.find_layout();
+  Dataset<T> data = table.is_long ? read_long<T>(table) : read_wide<T>(table);
+  for (const std::string& name : options.drop) {
+    if (!table.dropped.contains(name)) source.fail("no row or column is called " + excerpt(name));
   }
-  TableBuilder<T> builder(source, options, separator, find_layout(sample, source, options));
-  for (; !sample.empty(); sample.pop_front()) builder.add(sample.front());
-  while (const auto record = records.next()) builder.add(*record);
-
-  Dataset<T> table = std::move(builder).finish();
-  check_edges(table, source, options);
-  return table;
+  if (data.view().rows == 0) source.fail("no rows of numbers are left");
+  data.notes = std::move(table.notes);
+  return data;
 }
 
 template Dataset<float> read_table(Source&, const ReadOptions&);

@@ -1,336 +1,343 @@
 #include "io/table_layout.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
-#include <functional>
+#include <deque>
 
 #include <fmt/core.h>
 
-#include "io/formats.hpp"
+#include "io/interrupt.hpp"
+#include "io/labels.hpp"
 #include "io/text.hpp"
 
 namespace cunmf::io {
 namespace {
 
-bool is_one_of(std::string_view text, std::initializer_list<std::string_view> choices) {
-  return std::find(choices.begin(), choices.end(), lowercase(text)) != choices.end();
-}
+using std::ranges::all_of;
+using Rows = std::deque<Record>;
+using Columns = std::vector<Index>;
 
-struct Tally {
-  Index numbers = 0;
-  Index texts = 0;
+constexpr auto ids =
+    "id|id_*|index|unnamed: 0|entrez*|gene|sample|subject|patient|respondent|customer|user|item";
+constexpr auto axes = "wavelength*|wavenumber*|raman*|nm|mz|m/z|ppm|2theta|freq*|time*|date|year";
+constexpr auto attributes = "length|gene_length|genelength|year|date|timestamp";
+constexpr auto chromosomes = "chr|chrom|chromosome|seqnames";
+constexpr auto loci = "*start|*end|stop|pos|position|strand|width|length";
 
-  void add(std::string_view cell) {
-    if (!is_missing(cell)) ++(cell_number(cell) ? numbers : texts);
-  }
-};
-
-// The cells after the first, which may be a name in any row.
-Tally tally_rest(const Record& record) {
-  Tally tally;
-  for (std::size_t i = 1; i < record.cells.size(); ++i) tally.add(record.cells[i]);
-  return tally;
-}
-
-Tally tally_first_column(const std::deque<Record>& sample, std::size_t first_row) {
-  Tally tally;
-  for (std::size_t i = first_row; i < sample.size(); ++i) tally.add(sample[i].cells[0]);
-  return tally;
+// user_id, userId or UserID, but not lipid or COVID.
+bool ends_in_id(std::string_view name) {
+  const bool camel = name.size() > 2 && name.end()[-3] >= 'a' && name.end()[-2] == 'I';
+  return matches(name, camel ? "*id" : "*_id|* id|*.id|*geneid|userid|itemid|movieid|sampleid");
 }
 
 bool is_text(std::string_view cell) {
-  return !is_missing(cell) && !cell_number(cell);
+  return !cell_number(cell) && !is_missing(cell);
 }
 
-// Such as 1.234,5 or $12 or 5%. The bytes are those of no-break spaces and of € and £.
-bool is_formatted_number(std::string_view cell) {
-  return cell.find_first_not_of("0123456789.,' %$\xC2\xA0\xA3\xE2\x80\xAF\x82\xAC") ==
-         std::string_view::npos;
-}
+// What the cells of a row or a column are like.
+struct Summary {
+  Index numbers = 0, texts = 0;
+  double least = HUGE_VAL, mean = 0, last = 0, step = 0;
+  bool whole = true, sorted = true, monotone = true, even = true;
+  bool formatted = true;  // all its texts are like 1.234,5 or $12 or <5%, or have no-break spaces
 
-// Up to sample_rows whole lines.
-std::string_view first_lines(Source& source) {
-  constexpr std::size_t most = std::size_t{1} << 24;
-  for (std::size_t size = std::size_t{1} << 16;; size *= 4) {
-    const std::string_view ahead = source.peek(size);
-    std::size_t end = 0;
-    for (Index lines = 0; lines < sample_rows; ++lines) {
-      end = ahead.find_first_of("\r\n", ahead.find_first_not_of("\r\n", end));
-    }
-    if (end != std::string_view::npos || ahead.size() < size || size == most) {
-      return ahead.substr(0, end);
-    }
+  void add(std::string_view cell) {
+    if (is_missing(cell)) return;
+    const auto number = cell_number(cell);
+    texts += number ? 0 : 1;
+    formatted &= number || cell.find_first_not_of("0123456789.,' <>%$£€\u00A0\u202F") == cell.npos;
+    if (!number) return;
+    if (++numbers == 2) step = *number - last;
+    sorted &= *number >= last;
+    monotone &= numbers == 1 || (*number - last) * step > 0;
+    even &= numbers == 1 || std::abs(*number - last - step) < std::abs(step) / 4;
+    whole &= *number == std::floor(*number);
+    least = std::min(least, last = *number);
+    mean += (last - mean) / static_cast<double>(numbers);
   }
+  [[nodiscard]] bool is_text() const { return texts > numbers; }
+};
+
+using Summaries = std::vector<Summary>;
+
+// Of a row's cells from `first` on, less those in columns of text.
+Summary summarize(const Record& row, std::size_t first, const Summaries& columns = {}) {
+  Summary summary;
+  for (std::size_t i = first; i < row.cells.size(); ++i) {
+    if (i >= columns.size() || !columns[i].is_text()) summary.add(row.cells[i]);
+  }
+  return summary;
 }
 
-// The rows that end in a number, then the rows that split at all. A separator that only occurs in
-// names, or as the decimal mark, loses or ties.
-std::pair<Index, Index> score_separator(std::string_view text, char separator) {
-  std::pair<Index, Index> score;
-  Source source = Source::of("", text);
-  Records records(source, separator);
-  try {
-    while (const auto record = records.next()) {
-      const Index filled = record->filled();
-      score.first += filled > 1 && !is_text(record->cells[filled - 1]) ? 1 : 0;
-      score.second += filled > 1 ? 1 : 0;
+Summaries summarize_columns(const Rows& rows, std::size_t first, Index width) {
+  Summaries columns(width);
+  for (std::size_t row = first; row < rows.size(); ++row) {
+    for (Index i = 0; i < width; ++i) columns[i].add(rows[row].cell(i));
+  }
+  return columns;
+}
+
+// How many different pairs of cells two columns hold.
+Index distinct(const Rows& rows, Index a, Index b) {
+  std::set<std::pair<std::string_view, std::string_view>> seen;
+  for (const Record& row : rows) seen.emplace(row.cell(a), row.cell(b));
+  return std::ssize(seen);
+}
+
+// The first rows, split by the separator under which the most end in numbers, and then the most
+// split at all. One that only occurs in names, or as the decimal mark, loses or ties.
+Rows read_sample(Table& table, std::string_view separators, std::size_t bytes) {
+  const std::string_view text = table.source.lines_ahead(bytes);
+  Rows sample;
+  std::pair<double, double> best(-1, 0);
+  for (const char separator : separators) {
+    Rows rows;
+    std::pair<double, double> score;
+    Records records{text, separator, table.source.line_number() + 1};
+    for (Record row; records.next(row); check_interrupt()) {
+      const Index n = row.filled();
+      const double weight = n < 2 ? 0 : row.marked ? 1e-4 : 1;
+      score.first += weight * (!is_text(row.cell(n - 1)) ? 1 : is_text(row.cell(n - 2)) ? 0 : 0.5);
+      score.second += weight;
+      if (n > 0) rows.push_back(std::move(row));
     }
-  } catch (const InvalidInput&) {
-    return score;  // quotes make sense only with the right separator
+    // Spaces are common in names and after commas, so they must do strictly better on numbers.
+    if (separator == ' ' && best.first >= 0 ? score.first <= best.second : score <= best) continue;
+    std::tie(sample, table.separator, best) = std::tuple(std::move(rows), separator, score);
   }
-  return score;
+  const Index wanted = sample.size() > 999 ? 0 : bytes < (1 << 24) ? 16 : 3;  // besides comments
+  const bool few = std::ranges::count(sample, false, &Record::marked) < wanted;
+  const bool more = bytes < Source::max_row_bytes && table.source.peek(bytes).size() == bytes;
+  return few && more ? read_sample(table, separators, 4 * bytes) : std::move(sample);
 }
 
-// The numbers from cell `first` on if they strictly rise or fall; otherwise none.
-std::vector<double> monotone_numbers(const Record& record, Index first) {
-  std::vector<double> numbers;
-  for (Index i = first, end = record.filled(); i < end; ++i) {
-    const auto number = cell_number(record.cells[i]);
-    if (!number || std::isnan(*number)) return {};
-    numbers.push_back(*number);
+// Removes titles and comments. Returns the line above the table, which may be its header.
+Record drop_preamble(Rows& rows, const Table& table) {
+  const bool all_marked = all_of(rows, &Record::marked);
+  const auto size = [&](const Record& row) { return row.marked == all_marked ? row.filled() : 0; };
+  const Index widest = rows.empty() ? 0 : size(*std::ranges::max_element(rows, {}, size));
+  const auto is_comment = [&](const Record& row) { return table.is_comment(row, widest); };
+  // Above a full row of text anything may stand; above any other, only lone cells of text.
+  auto top = std::ranges::find(rows, widest, size);
+  if (all_marked || widest < 2 || summarize(*top, 1).texts < widest - 1) {
+    top = std::ranges::find_if_not(rows, [&](const Record& row) {
+      const Index cells = table.options.allow_missing ? std::ssize(row.cells) : row.filled();
+      return is_comment(row) || (widest > 1 && cells == 1 && is_text(row.cells[0]));
+    });
   }
-  const auto never = [&](auto compare) {
-    return std::adjacent_find(numbers.begin(), numbers.end(), compare) == numbers.end();
-  };
-  return never(std::greater_equal()) || never(std::less_equal()) ? numbers : std::vector<double>();
+  Record above = top == rows.begin() ? Record() : std::move(top[-1]);
+  rows.erase(rows.begin(), top);
+  std::erase_if(rows, is_comment);
+  return above;
 }
 
-bool counts_from_zero(const std::vector<double>& numbers) {
-  double next = 0;
-  return !numbers.empty() &&
-         std::all_of(numbers.begin(), numbers.end(), [&](double x) { return x == next++; });
-}
-
-// Whether a first row of numbers could well be years, wavelengths or column numbers.
-bool looks_like_an_axis(const std::deque<Record>& sample, bool named) {
-  const Index first = named ? 1 : 0;
-  const auto numbers = monotone_numbers(sample[0], first);
-  if (numbers.size() < 2) return false;
-  const auto is_year = [](double x) { return x >= 1900 && x <= 2100 && x == std::floor(x); };
-  if (std::all_of(numbers.begin(), numbers.end(), is_year)) return true;
-  const bool usual = std::all_of(sample.begin() + 1, sample.end(), [&](const Record& record) {
-    return record.filled() == 0 || !monotone_numbers(record, first).empty();
-  });
-  return !usual && numbers.size() >= (named || counts_from_zero(numbers) ? 3U : 6U);
-}
-
-bool has_header(const std::deque<Record>& sample, const Source& source,
-                const ReadOptions& options) {
+bool has_header(const Rows& rows, const Table& table) {
+  const ReadOptions& options = table.options;
+  const Record& top = rows[0];
   if (options.header) return *options.header;
-  const Record& top = sample[0];
-  const auto ambiguous = [&](std::string_view why) {
-    source.fail_at(top.line, fmt::format("{}, so it is ambiguous whether this row is a header or "
-                                         "data; pass {} or {}",
-                                         why, options.spell({"header", "true"}),
-                                         options.spell({"header", "false"})));
-  };
-  const Tally rest = tally_rest(top);
-  const Tally below = tally_first_column(sample, 1);
-  const bool named = options.row_names.value_or(below.texts > below.numbers);
-  if (rest.texts > 0) {
-    const bool corner_tells = top.cells[0].empty() || (!named && is_text(top.cells[0]));
-    if (rest.texts <= rest.numbers && !corner_tells) ambiguous("there are both text and numbers");
-    return true;
+  const auto below = summarize_columns(rows, 1, std::ssize(top.cells));
+  const bool named = options.row_names.value_or(below[0].is_text());
+  const bool blank = top.cells[0].empty(), headed = !named && is_text(top.cells[0]);
+  const std::size_t first = named || blank || headed ? 1 : 0;
+  const Summary rest = summarize(top, first, below);
+  if (rest.is_text() || (rest.texts > 0 && (blank || headed))) return true;
+  if (rows.size() == 1) return false;
+  const bool one_short = named && std::ssize(top.cells) + 1 == rows[1].filled();
+  if (one_short && (rest.numbers == 0 || !is_text(top.cells[0]))) return true;
+  // Numbers in order may be years, wavelengths or column numbers, unless all rows are in order.
+  const auto in_order = [&](const Record& row) { return summarize(row, first).monotone; };
+  const bool from_zero = rest.least == 0 && rest.step == 1 && rest.even;
+  const bool years = rest.whole && rest.least >= 1900 && rest.mean <= 2100 && rest.numbers > 1;
+  const bool many = rest.numbers >= (first > 0 || from_zero ? 3 : 6);
+  const bool axis = rest.monotone && (years || (many && !all_of(rows, in_order)));
+  if (blank ? named || from_zero : headed && (axis || rest.numbers == 0)) return true;
+  if (rest.texts == 0 && (blank ? options.row_names.has_value() : !headed && !axis)) return false;
+  table.ambiguous(fmt::format("line {} is a header or data", top.line),
+                  options.spell({"header", "true"}), options.spell({"header", "false"}));
+}
+
+// Whether these columns are a row, a column, a value and perhaps a time.
+bool looks_long(const Rows& rows, const Summaries& all, const Columns& at, bool named) {
+  if (at.size() != 3 && (at.size() != 4 || all[at[3]].least < 1e8)) return false;
+  const Summary &a = all[at[0]], &b = all[at[1]], &value = all[at[2]];
+  if (!a.whole || !b.whole || value.is_text()) return false;
+  const Index n = std::ssize(rows);
+  const Index down = distinct(rows, at[0], at[0]), across = distinct(rows, at[1], at[1]);
+  if (n >= 8 && std::min(a.mean, b.mean) > 20 * value.mean) return true;
+  if (named || (a.is_text() && b.is_text())) return down < n && (named || across < n);
+  // Counts repeat too, but then so do their pairs, unless there are few of them.
+  const bool unlike_counts = a.sorted || b.sorted || !value.whole || n * n > 10 * down * across ||
+                             std::max(a.mean, b.mean) > 4 * value.mean;
+  return unlike_counts && std::max(down, across) < n && 4 * (down + across) <= 5 * n &&
+         distinct(rows, at[0], at[1]) >= n - n / 100;
+}
+
+void note_columns(Table& table, const char* what, const Columns& some) {
+  Labels shown;
+  for (const Index i : some) shown.push_back(table.columns[i].shown());
+  table.note(what, shown);
+}
+
+// Takes the columns `at` for a row, a column and a value, if they are those.
+bool assign_long(const Rows& rows, const Summaries& all, Columns at, Table& table) {
+  const ReadOptions& options = table.options;
+  const bool numbered = at.size() > 3 && table.header_line > 0 && table.columns[at[0]].name.empty();
+  if (numbered) at.erase(at.begin());
+  if (at.size() < 3 && options.long_form) table.source.fail("a long table has three columns");
+  if (at.size() < 3) return false;
+  if (!options.long_form) {
+    const Item& key = table.columns[at[0]];
+    const auto is_id = [](const Item& of) { return ends_in_id(of.name) || matches(of.name, ids); };
+    const bool named = is_id(key) && is_id(table.columns[at[1]]);
+    if (options.row_names || table.keeps(key) || !looks_long(rows, all, at, named)) return false;
+    const std::string yes = options.spell({"long_form", "true"});
+    if (!named) table.ambiguous("rows are (row, column, value)", yes, table.flag("keep", key));
+    note_columns(table, "read as row, column and value", {at[0], at[1], at[2]});
   }
-  if (sample.size() == 1) return false;
-  if (top.cells[0].empty()) {
-    if (named || counts_from_zero(monotone_numbers(top, 1))) return true;
-    if (options.row_names) return false;
-    ambiguous("column 1 is empty and the rest are numbers");
+  table.names = {at[0], at[1]};
+  table.values = {at[2]};
+  note_columns(table, "columns left out", {at.begin() + 3, at.end()});
+  return true;
+}
+
+// A spare column is not data, and names the rows only if no other does.
+enum class Role { value, name, spare, doubtful };
+
+// `later` are the columns of numbers after this one, if none came before.
+Role role_of_numbers(const Rows& rows, Index i, std::string_view name, const Summary& column,
+                     const Summaries& later, bool last) {
+  const bool leads = !later.empty();
+  const bool keyed = leads && matches(name, ids) && (column.least > 0 || column.monotone);
+  if (column.whole && (keyed || ends_in_id(name))) {
+    return leads && distinct(rows, i, i) == std::ssize(rows) ? Role::spare : Role::doubtful;
   }
-  if (is_text(top.cells[0]) && !named) {
-    if (rest.numbers > 0 && !looks_like_an_axis(sample, true)) {
-      ambiguous("column 1 is text and the rest are numbers");
+  if (leads && matches(name, axes) && column.monotone && column.numbers > 2) return Role::spare;
+  if ((leads || last) && column.least > 0 && matches(name, attributes)) return Role::doubtful;
+  if (!leads || column.numbers < 4) return Role::value;
+  const bool rises = column.whole && column.monotone && column.sorted && column.numbers >= 8;
+  if ((column.even || rises) && !all_of(later, &Summary::monotone)) return Role::doubtful;
+  const bool dwarfs = column.mean > 50 * std::ranges::max(later, {}, &Summary::mean).mean;
+  return dwarfs && column.whole && column.least > 0 ? Role::doubtful : Role::value;
+}
+
+void assign_wide(const Rows& rows, const Summaries& all, const Columns& at, Table& table) {
+  const ReadOptions& options = table.options;
+  Columns spare;
+  bool in_locus = false;
+  for (const Index i : at) {
+    const Item& item = table.columns[i];
+    const bool text = all[i].texts > all[i].numbers * (i == 0 ? 1 : 8);
+    Summaries later;
+    for (std::size_t j = 0; j < at.size() && table.values.empty() && !text; ++j) {
+      if (at[j] > i && !all[at[j]].is_text()) later.push_back(all[at[j]]);
     }
-    return true;
-  }
-  if (named && !is_text(top.cells[0]) && top.filled() + 1 == sample[1].filled()) return true;
-  if (looks_like_an_axis(sample, named)) ambiguous("the numbers run in order, as years do");
-  return false;
-}
-
-void drop_blank_rows(std::deque<Record>& sample) {
-  while (!sample.empty() && sample[0].filled() == 0) sample.pop_front();
-}
-
-// A title is one cell of text above a wider table.
-std::vector<Record> take_titles(std::deque<Record>& sample) {
-  const auto is_wide = [](const Record& record) { return record.filled() > 1; };
-  std::vector<Record> titles;
-  drop_blank_rows(sample);
-  if (std::none_of(sample.begin(), sample.end(), is_wide)) return titles;
-  while (sample[0].filled() == 1 && is_text(sample[0].cells[0])) {
-    titles.push_back(std::move(sample[0]));
-    sample.pop_front();
-    drop_blank_rows(sample);
-  }
-  return titles;
-}
-
-// Whether the last row is the sum of the others. A matrix can be so by chance, so it takes a
-// telling name, or many rows and an exact match.
-template <class T>
-bool ends_in_totals(DenseView<const T> table, const Labels& names) {
-  if (names.empty() || table.rows < 3) return false;
-  const bool named = is_one_of(names.back(), {"total", "totals", "grand total", "sum", "all", ""});
-  if (!named && (table.rows < 6 || table.cols < 3)) return false;
-  const double tolerance = named ? 1e-2 : 1e-6;
-  bool any = false;
-  for (Index col = 0; col < table.cols; ++col) {
-    double sum = 0;
-    for (Index row = 0; row + 1 < table.rows; ++row) {
-      if (!std::isnan(table(row, col))) sum += table(row, col);
+    const auto is = [&](Index j, auto names) { return matches(table.columns[j].name, names); };
+    in_locus = in_locus ? is(i, loci) : i != at.back() && is(i, chromosomes) && is(i + 1, loci);
+    Role role = text ? Role::name : Role::value;
+    if (i == 0 && options.row_names) {
+      role = *options.row_names ? Role::name : Role::value;
+    } else if (!table.keeps(item)) {
+      const bool unheaded = i == 0 && table.header_line > 0 && item.name.empty();
+      if (text && all[i].formatted && !unheaded) role = Role::doubtful;
+      if (!text) role = role_of_numbers(rows, i, item.name, all[i], later, i == at.back());
+      if (in_locus || (text ? is(i, "description") : unheaded)) role = Role::spare;
     }
-    if (std::abs(table(table.rows - 1, col) - sum) > tolerance * sum) return false;
-    any = any || sum > 0;
-  }
-  return any;
-}
-
-// Whether the first column holds whole numbers that keep rising, while another does not rise.
-template <class T>
-bool counts_rows(DenseView<const T> table) {
-  bool consecutive = true;
-  bool all_rise = true;
-  for (Index row = 1; row < table.rows; ++row) {
-    const T step = table(row, 0) - table(row - 1, 0);
-    if (!(step > 0) || table(row, 0) != std::floor(table(row, 0))) return false;
-    consecutive = consecutive && step == 1;
-    for (Index col = 1; col < table.cols && all_rise; ++col) {
-      all_rise = table(row, col) > table(row - 1, col);
+    if (role == Role::doubtful) {
+      const char* what = text ? " holds names, or numbers with units or thousands separators"
+                              : " holds identifiers, an axis or lengths, or data";
+      const auto flag = table.flag(i > 0 || text ? "drop" : "row_names", item);
+      table.ambiguous(excerpt(item.shown()) + what, flag, table.flag("keep", item));
     }
+    (role == Role::value ? table.values : role == Role::name ? table.names : spare).push_back(i);
   }
-  return !all_rise && table.rows >= (consecutive ? 4 : 8);
+  const bool usual = table.names == Columns{0};
+  if (table.names.empty()) std::swap(table.names, spare);
+  if (!usual) note_columns(table, "read as row names", table.names);
+  note_columns(table, "columns left out as not data", spare);
 }
 
 }  // namespace
 
 std::optional<double> cell_number(std::string_view cell) {
-  if (const auto number = to_number(cell)) return number;
-  const std::size_t comma = cell.find(',');
-  if (comma == std::string_view::npos) return std::nullopt;
-  std::string with_point(cell);
-  with_point[comma] = '.';
-  return to_number(with_point);
+  const auto number = to_number(cell);
+  const std::size_t comma = number ? cell.npos : cell.find(',');
+  return comma == cell.npos ? number : to_number(std::string(cell).replace(comma, 1, 1, '.'));
 }
 
 bool is_missing(std::string_view cell) {
-  return cell.size() <= 4 && is_one_of(cell, {"", "na", "n/a", "#n/a", "nan", "null"});
+  return cell.empty() || (!is_digit(cell[0]) && matches(cell, "na|n/a|#n/a|nan|null"));
 }
 
-char find_separator(Source& source, const ReadOptions& options) {
-  if (const std::string_view hint = source.peek(6);
-      hint.size() == 6 && hint.starts_with("sep=") && (hint[5] == '\r' || hint[5] == '\n')) {
-    const char named = hint[4];
-    source.line();
-    return options.separator.value_or(named);
-  }
-  if (options.separator) return *options.separator;
-  const std::string_view text = first_lines(source);
-  char best = ',';
-  std::pair<Index, Index> best_score;
-  for (const char separator : {'\t', ';', '|', ',', ' '}) {
-    const auto score = score_separator(text, separator);
-    // Spaces are common in names and after commas, so they must do strictly better on numbers.
-    if (separator == ' ' ? score.first > best_score.second : score > best_score) {
-      best = separator;
-      best_score = score;
-    }
-  }
-  return best;
+bool Table::is_comment(const Record& row, Index width) const {
+  if (!row.marked || is_missing(row.cells[0])) return false;
+  const std::string_view name = trimmed(row.cells[0].substr(1));
+  const Summary rest = summarize(row, 1);
+  return std::ssize(row.cells) < width || row.filled() > width + 1 || row.filled() < 2 ||
+         (rest.texts > 0 && rest.numbers == 0) || cell_number(name) ||
+         (separator == ' ' && name.empty());
 }
 
-TableLayout find_layout(std::deque<Record>& sample, const Source& source,
-                        const ReadOptions& options) {
-  const std::vector<Record> titles = take_titles(sample);
-  if (sample.empty()) source.fail("the table is empty");
-  std::optional<Record> header;
-  if (has_header(sample, source, options)) {
-    header = std::move(sample[0]);
-    sample.pop_front();
-    drop_blank_rows(sample);
-    if (sample.empty()) source.fail_at(header->line, "there is a header, but no rows of numbers");
-  }
-
-  TableLayout layout;
-  for (const Record& title : titles) {
-    if (!header && title.cells.size() > 1) {
-      source.fail_at(title.line,
-                     fmt::format("it is ambiguous whether this is a title or a row of "
-                                 "empty cells; {} skips it",
-                                 options.spell({"skip_lines", std::to_string(title.line)})));
-    }
-    layout.notes.push_back(
-        fmt::format("line {} was skipped as a title: {}", title.line, excerpt(title.cells[0])));
-  }
-
-  Index widest = 0;
-  for (const Record& record : sample) widest = std::max(widest, record.filled());
-  const Index first_width = std::min(widest, std::ssize(sample[0].cells));
-  // R writes no header cell above the row names.
-  const bool short_header = header && first_width == header->filled() + 1 &&
-                            options.row_names.value_or(true) &&
-                            (header->filled() == std::ssize(header->cells) ||
-                             std::ssize(header->cells) < std::ssize(sample[0].cells));
-  layout.width = header && !short_header ? header->filled() : first_width;
-
-  const Tally first_column = tally_first_column(sample, 0);
-  const bool unheaded = short_header || (header && header->cells[0].empty());
-  layout.row_names =
-      options.row_names.value_or(unheaded || first_column.texts > first_column.numbers);
-  if (layout.row_names && !options.row_names) {
-    const auto formatted = [](const Record& row) { return is_formatted_number(row.cells[0]); };
-    if (!unheaded && std::all_of(sample.begin(), sample.end(), formatted)) {
-      source.fail_at(
-          sample[0].line,
-          fmt::format("it is ambiguous whether {} in column 1 is a name or a number; "
-                      "pass {}, or remove thousands separators and units",
-                      excerpt(sample[0].cells[0]), options.spell({"row_names", "true"})));
-    }
-    if (first_column.texts == 0)
-      layout.notes.emplace_back("column 1 has no heading, so it was read as row names");
-  }
-  if (layout.width <= (layout.row_names ? 1 : 0)) {
-    source.fail_at(sample[0].line,
-                   fmt::format("found no columns of numbers in {}; is this a table, and is its "
-                               "{} a comma, semicolon, tab, bar or space?",
-                               excerpt(sample[0].cells[0]), options.spell({"separator"})));
-  }
-  if (header) {
-    for (Index i = layout.row_names && !short_header ? 1 : 0; i < header->filled(); ++i) {
-      layout.column_labels.push_back(checked_label(header->cells[i], source, header->line));
-    }
-  }
-  return layout;
+bool Table::drops(std::string_view name) {
+  const auto found = to_drop.find(name);
+  return found != to_drop.end() && (dropped.insert(*found), true);
 }
 
-template <class T>
-void check_edges(const Dataset<T>& table, const Source& source, const ReadOptions& options) {
-  const DenseView<const T> view = table.view().as_dense();
-  if (!options.row_names && table.row_labels.empty() && view.cols > 1) {
-    const std::string name = table.column_labels.empty() ? "" : lowercase(table.column_labels[0]);
-    if (is_one_of(name, {"id", "index", "unnamed: 0"}) || name.ends_with("_id") ||
-        name.ends_with(" id") || counts_rows(view)) {
-      source.fail(fmt::format(
-          "column 1 looks like identifiers, so it is ambiguous whether it holds row names or "
-          "data; pass {} or {}",
-          options.spell({"row_names", "true"}), options.spell({"row_names", "false"})));
-    }
-  }
-  const auto refuse_totals = [&](const char* axis, const Labels& names) {
-    source.fail(
-        fmt::format("the last {}, {}, is the total of the others; delete it, or if it is "
-                    "data, move it from the end",
-                    axis, excerpt(names.back())));
-  };
-  if (ends_in_totals(view, table.row_labels)) refuse_totals("row", table.row_labels);
-  if (ends_in_totals(view.transposed(), table.column_labels)) {
-    refuse_totals("column", table.column_labels);
-  }
+bool Table::keeps(const Item& item) const {
+  const auto is_item = [&](const auto& name) { return name == item.name || name == item.place; };
+  return std::ranges::any_of(options.keep, is_item);
 }
 
-template void check_edges(const Dataset<float>&, const Source&, const ReadOptions&);
-template void check_edges(const Dataset<double>&, const Source&, const ReadOptions&);
+std::string Table::flag(std::string_view field, const Item& item) const {
+  if (field == "row_names") return options.spell({field, "true"});
+  const std::string& name = item.shown();
+  const bool awkward = name.find_first_of("\",\\$`!") != name.npos || printable(name) != name;
+  return options.spell({field, fmt::format("{{\"{}\"}}", awkward ? item.place : name)});
+}
+
+void Table::ambiguous(std::string_view whether, std::string_view a, std::string_view b) const {
+  source.fail(fmt::format("it is ambiguous whether {}; pass {} or {}", whether, a, b));
+}
+
+void Table::note(const char* what, const Labels& about) {
+  if (!about.empty()) notes.push_back(fmt::format("{}: {}", what, listed(about)));
+}
+
+void Table::find_layout() {
+  const bool hinted = source.peek(4) == "sep=" && source.peek(6).find_first_of("\r\n") == 5;
+  std::string separators = hinted ? std::string(1, source.line()->back()) : "\t;|, ";
+  if (options.separator) separators = *options.separator;
+  Rows rows = read_sample(*this, separators, Source::few_rows_bytes);
+  std::erase_if(rows, [&](const Record& row) { return drops(row); });
+  Record header = drop_preamble(rows, *this);
+  const bool headed = !rows.empty() && has_header(rows, *this);
+  if (headed) {
+    header = std::move(rows[0]);
+    rows.pop_front();
+  }
+  if (rows.empty()) source.fail("there are no rows of numbers, or a quote is out of place");
+  first_line = headed ? header.line : rows[0].line;
+  const Index widest = std::ranges::max_element(rows, {}, &Record::filled)->filled();
+  const Index width = std::min(widest, std::ssize(rows[0].cells));
+  if (!headed && header.marked) {  // numpy.savetxt writes its header as a comment
+    header.cells[0] = trimmed(header.cells[0].substr(1));
+    if (header.cells[0].empty() && separator == ' ') header.cells.erase(header.cells.begin());
+  }
+  const bool fits = header.marked && header.filled() == width && summarize(header, 0).numbers == 0;
+  header_line = headed || (fits && !options.header) ? header.line : 0;
+  // R writes no heading above the row names.
+  const bool one_short = headed && width == header.filled() + 1 && options.row_names != false &&
+                         header.cells.size() < rows[0].cells.size();
+  Columns used;
+  for (Index i = 0, n = headed ? header.filled() + one_short : width; i < n; ++i) {
+    const auto name = header_line > 0 ? header.cell(i - one_short) : "";
+    const std::string place = fmt::format("column {}", i + 1);
+    columns.push_back({checked_label(name, source, header_line, options), place});
+    if (!drops(name) && !drops(place)) used.push_back(i);
+  }
+  const Summaries all = summarize_columns(rows, 0, std::ssize(columns));
+  is_long = assign_long(rows, all, used, *this);
+  if (!is_long) assign_wide(rows, all, used, *this);
+  if (values.empty()) source.fail("no column holds numbers; try " + options.spell({"separator"}));
+}
 
 }  // namespace cunmf::io

@@ -1,41 +1,51 @@
-// Working out how a table is laid out from its first rows, and refusing to guess where two
-// readings are likely.
+// What a table's rows and columns are, worked out from its first rows.
 #pragma once
 
-#include <deque>
-#include <optional>
-#include <string_view>
-
-#include <cunmf/read.hpp>
+#include <set>
 
 #include "io/records.hpp"
+#include "io/source.hpp"
 
 namespace cunmf::io {
-
-/// How many rows with content settle the layout.
-inline constexpr Index sample_rows = 64;
 
 /// A cell's number, whether its decimal mark is a point or a comma.
 std::optional<double> cell_number(std::string_view cell);
 /// Empty, NA and the like.
 bool is_missing(std::string_view cell);
 
-/// Looks ahead without moving on, except past Excel's "sep=" line.
-char find_separator(Source& source, const ReadOptions& options);
+/// A row or a column, by its name and by its place, such as "column 2". The name may be empty.
+struct Item {
+  std::string name, place;
 
-struct TableLayout {
-  Index width = 0;  ///< cells in a row, its name included
-  bool row_names = false;
-  Labels column_labels;
-  std::vector<std::string> notes;
+  static std::string line(Index number) { return "line " + std::to_string(number); }
+  [[nodiscard]] const std::string& shown() const { return name.empty() ? place : name; }
 };
 
-/// Takes the title and the header off the front of the sample, which leaves at least one row.
-TableLayout find_layout(std::deque<Record>& sample, const Source& source,
-                        const ReadOptions& options);
+struct Table {
+  Source& source;
+  const ReadOptions& options;
+  std::set<std::string_view> to_drop{options.drop.begin(), options.drop.end()}, dropped;
+  std::vector<std::string> notes;
 
-/// Refuses what only the whole table shows: a first column of identifiers, or totals at an edge.
-template <class T>
-void check_edges(const Dataset<T>& table, const Source& source, const ReadOptions& options);
+  char separator = ',';
+  Index header_line = 0;
+  Index first_line = 0;              ///< what is above, but for the header, is skipped
+  std::vector<Item> columns;         ///< one for each cell of a row
+  std::vector<Index> names, values;  ///< the columns that name a row, and those that are data
+  bool is_long = false;              ///< then there are two names and one value
+
+  /// Looks ahead without moving on, except past Excel's "sep=" line.
+  void find_layout();
+  /// A marked line is a row if it has the table's shape, as the row of a hashtag has.
+  [[nodiscard]] bool is_comment(const Record& row, Index width) const;
+  bool drops(std::string_view name);
+  bool drops(const Record& row) { return !to_drop.empty() && drops(Item::line(row.line)); }
+  [[nodiscard]] bool keeps(const Item& item) const;
+  /// "drop", "keep" or "row_names" for this item, which goes by its place if its name is awkward.
+  [[nodiscard]] std::string flag(std::string_view field, const Item& item) const;
+  [[noreturn]] void ambiguous(std::string_view whether, std::string_view a,
+                              std::string_view b) const;
+  void note(const char* what, const Labels& about);
+};
 
 }  // namespace cunmf::io

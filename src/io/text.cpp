@@ -1,15 +1,11 @@
 #include "io/text.hpp"
 
+#include <algorithm>
+
 #include <fast_float/fast_float.h>
 #include <fmt/core.h>
 
 namespace cunmf::io {
-
-std::string_view trimmed(std::string_view text) {
-  while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);
-  while (!text.empty() && is_blank(text.back())) text.remove_suffix(1);
-  return text;
-}
 
 std::vector<std::string_view> words(std::string_view text) {
   std::vector<std::string_view> found;
@@ -26,6 +22,22 @@ std::string lowercase(std::string_view text) {
     if (c >= 'A' && c <= 'Z') c += 'a' - 'A';
   }
   return lower;
+}
+
+bool matches(std::string_view text, std::string_view patterns) {
+  const std::string lower = lowercase(text);
+  for (std::size_t begin = 0, end = 0; end != patterns.size(); begin = end + 1) {
+    end = std::min(patterns.find('|', begin), patterns.size());
+    const std::string_view pattern = patterns.substr(begin, end - begin);
+    const bool any_start = pattern.starts_with('*');
+    const bool any_end = pattern.ends_with('*');
+    const std::string_view part = pattern.substr(any_start, pattern.size() - any_start - any_end);
+    if (any_start ? (any_end ? lower.find(part) != lower.npos : lower.ends_with(part))
+                  : (any_end ? lower.starts_with(part) : lower == part)) {
+      return true;
+    }
+  }
+  return false;
 }
 
 std::string listed(const std::vector<std::string>& names) {

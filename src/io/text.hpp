@@ -17,10 +17,18 @@ constexpr bool is_digit(char c) {
   return c >= '0' && c <= '9';
 }
 
-std::string_view trimmed(std::string_view text);
+constexpr std::string_view trimmed(std::string_view text) {
+  while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);
+  while (!text.empty() && is_blank(text.back())) text.remove_suffix(1);
+  return text;
+}
+
 std::vector<std::string_view> words(std::string_view text);
 /// ASCII letters only.
 std::string lowercase(std::string_view text);
+
+/// Whether the text, in any case, is one of the patterns "exact|start*|*end|*part*".
+bool matches(std::string_view text, std::string_view patterns);
 
 /// The first few names in quotes, for a message.
 std::string listed(const std::vector<std::string>& names);

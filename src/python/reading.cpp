@@ -49,7 +49,11 @@ void bind_reading(nb::module_& module) {
       .def_rw("skip_lines", &ReadOptions::skip_lines)
       .def_rw("row_labels", &ReadOptions::row_labels)
       .def_rw("column_labels", &ReadOptions::column_labels)
-      .def_rw("layer", &ReadOptions::layer);
+      .def_rw("layer", &ReadOptions::layer)
+      .def_rw("long_form", &ReadOptions::long_form)
+      .def_rw("drop", &ReadOptions::drop)
+      .def_rw("keep", &ReadOptions::keep)
+      .def_rw("encoding", &ReadOptions::encoding);
   module.def("read", [](const Path& path, bool is_double, ReadOptions options) {
     options.spell = spell_as_keyword;
     options.check_interrupt = signal_check();

@@ -148,7 +148,7 @@ def test_shared_terms_alone_recover_what_zeros_lose(cunmf, counts):
 @pytest.mark.parametrize(
     ("text", "advice"),
     [
-        ("year,x\n2001,5\n2002,1\n2003,4\n2004,2\n", "--row-names yes or --row-names no"),
+        ("n,x\n2001,5\n2002,1\n2003,4\n2004,2\n", "--row-names yes or --keep n"),
         ("a;b\n1,234;2\n3;4\n", "--decimal comma"),
         ("a,b\n1,\n3,4\n", "--missing ignore"),
     ],

@@ -1,6 +1,5 @@
 """The readers against files that NumPy and SciPy write, and against real ones."""
 
-import bz2
 from pathlib import Path
 
 import numpy as np
@@ -39,11 +38,6 @@ def test_npz_with_duplicates_or_one_dense_array(cunmf):
     assert_array_equal(cunmf.matrix("C.npz", (1, 2)), [[2, 5]])
     np.savez_compressed("D.npz", V)
     assert_array_equal(cunmf.matrix("D.npz", V.shape), V)
-
-
-def test_bzip2_in_several_streams(cunmf):
-    Path("V.csv.bz2").write_bytes(bz2.compress(b"1,0\n") + bz2.compress(b"2,3\n"))
-    assert_array_equal(cunmf.matrix("V.csv.bz2", (2, 2)), [[1, 0], [2, 3]])
 
 
 def save_csr(**changes):

@@ -10,7 +10,9 @@
 
 #include <unistd.h>
 
+#include "io/foreign.hpp"
 #include "io/formats.hpp"
+#include "io/unpack.hpp"
 #ifdef CUNMF_HAVE_HDF5
 #include "../io/hdf5_writer.hpp"
 #endif
@@ -80,15 +82,22 @@ bool flag(std::string_view bytes, int bit) {
 [[maybe_unused]] void table(std::string_view bytes, ReadOptions options) {
   if (flag(bytes, 1) && flag(bytes, 2)) options.header = flag(bytes, 3);
   if (flag(bytes, 1) && flag(bytes, 4)) options.row_names = flag(bytes, 5);
-  Source source = Source::of("input", bytes);
+  if (flag(bytes, 2) && flag(bytes, 4)) options.keep = {"column 1", "Total"};
+  if (flag(bytes, 3) && flag(bytes, 4) && flag(bytes, 5))
+    options.drop = {flag(bytes, 1) ? "x" : "line 2"};
+  options.long_form = flag(bytes, 2) && flag(bytes, 3) && !flag(bytes, 4);
+  if (bytes.starts_with("\xFF")) options.encoding = "utf-16";
+  Source source = unpacked(Source::of("input", bytes));
+  refuse_foreign(source);
   check(read_table<float>(source, options), options);
 }
 
-[[maybe_unused]] void labels(std::string_view bytes, const ReadOptions& /*options*/) {
+[[maybe_unused]] void labels(std::string_view bytes, ReadOptions options) {
+  if (flag(bytes, 1)) options.encoding = flag(bytes, 2) ? "cp1252" : "utf-16";
   const Index count = std::count(bytes.begin(), bytes.end(), '\n');
   Source source = Source::of("input", bytes);
   std::vector<std::string> notes;
-  const Labels lines = read_label_lines(source, count, "rows");
+  const Labels lines = read_label_lines(source, count, "rows", options);
   require(std::ssize(Features::of_lines(lines).names(notes)) == count);
 }
 

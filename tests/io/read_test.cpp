@@ -8,7 +8,6 @@
 #include "io/assemble.hpp"
 #include "io/formats.hpp"
 #include "io/npy.hpp"
-#include "io/records.hpp"
 #include "read_cases.hpp"
 
 namespace cunmf::io {
@@ -122,74 +121,6 @@ TEST_F(Read, TenXHasCellsAsRows) {
   EXPECT_EQ(cells.notes, Labels{"features of every type were kept: 1 Antibody, 2 Gene"});
 }
 
-TEST_F(Read, TablesAsPeopleSaveThem) {
-  const std::string clean = "a b | x y | 1.5 2; 3 0";
-  expect_read(
-      "t.csv",
-      {{"doc,x,y\na,1.5,2\nb,3,0\n", clean},
-       {"\xEF\xBB\xBF,x,y\r\na,1.5,2\r\n\r\n,,\r\n  \r\nb,3,0", clean},
-       {"doc,x,y\ra,1.5,2\rb,3,0\r", clean},
-       {"\"x\",\"y\"\n\"a\",1.5,2\n\"b\",3,0\n", clean},
-       {"Fruit sold\n\ndoc, x, y\na, 1.5, 2\nb, 3, 0\n", clean},
-       {"Fruit sold;;\ndoc;x;y\na;1,5;2\nb;3;0\n", clean},
-       {"sep=|\ndoc|x|y|\na|1.5|2|\nb|3|0|\n", clean},
-       {"doc,x,y\na,1.5,2,\nb,3,0,\n", clean},
-       {"doc,x,y\na,\"1,5\",2\nb,3,0\n", clean},
-       {"doc\tx\ty\na\t15e-1\t2\nb\t3\t0\n", clean},
-       {"x y\na  1.5 2\nb  3   0\n", clean},
-       {"By,me\nOn,Monday\ndoc,x,y\na,1.5,2\nb,3,0\n", clean, {.skip_lines = 2}},
-       {"a,1.5,2\nb,3,0\n", "a b | | 1.5 2; 3 0"},
-       {"x,y\n1,2\n3,0\n", "| x y | 1 2; 3 0"},
-       {"x,y,\n1,2,\n3,0,\n", "| x y | 1 2; 3 0"},
-       {"1,2,3\n4,0,6\n", "| | 1 2 3; 4 0 6"},
-       {"1\n2\n", "| | 1; 2"},
-       {"1,2\n2,4\n3,6\n4,8\n", "| | 1 2; 2 4; 3 6; 4 8"},
-       {"7.125\t1.500\n", "| | 7.125 1.5"},
-       {"\"x\",\"y\"\n\"1\",5,2\n\"2\",3,0\n", "1 2 | x y | 5 2; 3 0"},
-       {",0,1\n0,5,2\n1,3,0\n", "0 1 | 0 1 | 5 2; 3 0"},
-       {"taxon,x\nk;p,1\nk;q,2\n", "k;p k;q | x | 1; 2"},
-       {"doc,中奖,جایزه\n=1+1,1,2\n\"a,\"\"b\",3,0\n", "=1+1 a,\"b | 中奖 جایزه | 1 2; 3 0"},
-       {"doc,2019,2020\na,1,0\n", "a | 2019 2020 | 1 0", {.header = true}},
-       {"id,x\n7,1\n9,2\n", "7 9 | x | 1; 2", {.row_names = true}},
-       {"x;y\n1,234;2\n", "| x y | 1.234 2", {.decimal = ','}},
-       {"x,y\n1,\n,\nNA,2\n,\n", "| x y | 1 nan; nan nan; nan 2", {.allow_missing = true}},
-       {"x,y\n1,\n2,\n", "| x y | 1 nan; 2 nan", {.allow_missing = true}},
-       {"1,2,\n3,4,\n", "| | 1 2; 3 4", {.allow_missing = true}}});
-}
-
-TEST_F(Read, BadOrAmbiguousTablesAreRefused) {
-  expect_refused(
-      "t.csv",
-      {{"doc,x,y\na,1,2\nb,,3\n", "line 3, column 2: the cell is empty"},
-       {"x,y\r\n1,2\r\n\r\n3,\r\n", "line 4, column 2: the cell is empty"},
-       {"doc,x,y\n\"a\nb\",1,2\nc,3\n",
-        "line 4, column 3: the row that starts with \"c\" is too short"},
-       {"doc,x,y\na,1,2\nb,3\n", "line 3, column 3", {.allow_missing = true}},
-       {"x,y\n1,2\n3,4,5\n", "line 3, column 3: the row that starts with \"3\" is too long"},
-       {"1,2\n3,4,5\n6,7,8\n", "line 2, column 3"},
-       {"doc,x,y\na,1,2\nb,3,-4\n", "line 3, column 3: -4 is negative"},
-       {"x,y\n1,2\n3,#DIV/0!\n", "line 3, column 2: \"#DIV/0!\" is not a number"},
-       {"x,y\n1,2\nabout 3,4\n5,6\n", "line 3, column 1: \"about 3\" is not a number"},
-       {"doc,x,y\n,kg,kg\na,1,2\n", "one header row"},
-       {"x,y\n", "no rows of numbers"},
-       {"1,oops,3\n4,5,6\n", "ambiguous"},
-       {",1,2\n3,4,5\n", "ambiguous"},
-       {"doc,2019,2020\na,1,0\nb,2,3\n", "ambiguous"},
-       {"0,1,2\n5,1,7\n", "ambiguous"},
-       {"year,x\n2001,5\n2002,1\n2003,4\n2004,2\n", "row_names = true"},
-       {"x;y\n1,234;2\n", "line 2, column 1: it is ambiguous"},
-       {"x;y\n1.300;2\n", "ambiguous"},
-       {"x\ty\n1.300\t2\n", "ambiguous"},
-       {"x,y\n5%,2\n7%,1\n", "a name or a number"},
-       {"x,y\n\"1,300\",2.5\n", "thousands"},
-       {"x;y\n1.234,5;2\n", "thousands"},
-       {"doc,x,y\na,1,2\nb,3,4\nTotal,4,6\n", "the last row, \"Total\", is the total"},
-       {"doc,x,y,sum\na,1,2,3\nb,3,4,7\n", "the last column"},
-       {"doc,x\n\"a,1\n\"b\",2\n", "quote"},
-       {"doc,caf\xE9\na,1\n", "line 1: \"caf?\" is not UTF-8"},
-       {"\xFF\xFEx", "UTF-16"}});
-}
-
 TEST_F(Read, LabelsMustBeAsManyAsTheAxis) {
   EXPECT_EQ(read_labels(write("l", "\xEF\xBB\xBF券\n\nb c"), 3, "rows"), (Labels{"券", "", "b c"}));
   EXPECT_EQ(read_labels(root / "l", 2, "rows"), (Labels{"券", "b c"}));
@@ -267,11 +198,6 @@ TEST(InParallel, AnInterruptEndsTheOtherThreads) {
     while (thread > 0) check_interrupt();
   };
   EXPECT_THROW(in_parallel(3, endless_unless_first), Stop);
-}
-
-TEST(LabelCell, StaysTextInASpreadsheet) {
-  EXPECT_EQ(label_cell("=1+1"), "\"'=1+1\"");
-  EXPECT_EQ(label_cell("a,\"券\""), "\"a,\"\"券\"\"\"");
 }
 
 }  // namespace

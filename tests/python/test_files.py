@@ -1,6 +1,8 @@
 """From a file to a picture: read, load, plot and the tutorial."""
 
+import gzip
 import io
+import signal
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -74,6 +76,52 @@ def test_a_readers_advice_is_in_pythons_terms(tmp_path):
         cunmf.read(tmp_path / "a.csv")
     with pytest.raises(cunmf.InvalidInput, match=r"absent\.mtx"):
         cunmf.read(tmp_path / "absent.mtx")
+
+
+def test_the_flags_for_tables_are_keywords(tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_text("a,Länge,b,Total\n1,7,2,10\n3,1,4,8\n", "cp1252")
+    with pytest.raises(cunmf.InvalidInput, match='encoding="cp1252"'):
+        cunmf.read(path)
+    with pytest.raises(cunmf.InvalidInput, match=r'drop=\["Total"\] or keep=\["Total"\]'):
+        cunmf.read(path, encoding="cp1252")
+    assert cunmf.read(path, encoding="cp1252", drop=["Total", "a"]).column_labels == ["Länge", "b"]
+    assert cunmf.read(path, encoding="cp1252", keep="Total").shape == (2, 4)
+    with pytest.raises(cunmf.InvalidOption, match="drop must be a name; got 1"):
+        cunmf.read(path, drop=1)
+    path.write_text("a,x,1\na,y,2\nb,x,3\n")
+    with pytest.raises(cunmf.InvalidInput, match="long=True"):
+        cunmf.read(path)
+    assert cunmf.read(path, long=True).X.toarray().tolist() == [[1, 2], [3, 0]]
+
+
+@pytest.mark.parametrize("rows", [6, 50, 400])
+@pytest.mark.parametrize("columns", [4, 12])
+def test_ordinary_tables_raise_no_alarm(tmp_path, rows, columns):
+    random = np.random.default_rng(rows + columns)
+    shape = rows, columns
+    peaks = np.linspace(0, 1, rows)[:, None] - random.random(columns)
+    counts = random.negative_binomial(2, 1 / (1 + random.lognormal(3, 2, (rows, 1))), shape)
+    spectra, answers = np.exp(-30 * peaks**2), random.integers(1, 6, shape)
+    for V in counts, spectra, spectra.T, answers, random.poisson(0.5, shape):
+        frame = pd.DataFrame(V).add_prefix("s").add_prefix("r", axis=0)
+        for index in True, False:
+            frame.to_csv(tmp_path / "a.csv", index=index)
+            assert np.array_equal(cunmf.read(tmp_path / "a.csv").X, V)
+
+
+def test_read_sees_ctrl_c(tmp_path):
+    """An alarm interrupts it long before it would come to the fault at the file's end."""
+    path = tmp_path / "a.csv.gz"
+    path.write_bytes(gzip.compress(b"1,0,2,0,7\n" * 100_000) * 1000 + b"fault")
+    before = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        signal.setitimer(signal.ITIMER_REAL, 0.1)
+        with pytest.raises(KeyboardInterrupt) as raised:
+            cunmf.read(path, dtype="float32")
+    finally:
+        signal.signal(signal.SIGALRM, before)
+    assert raised.value.__context__ is None
 
 
 @pytest.mark.parametrize(

@@ -72,6 +72,10 @@ class ReadOptions:
     row_labels: _Path
     column_labels: _Path
     layer: str
+    long_form: bool
+    drop: list[str]
+    keep: list[str]
+    encoding: str
 
 class Journal:
     def __init__(self, folder: _Path | None, listener: Listener) -> None: ...

@@ -1,6 +1,7 @@
 """Reading matrices, with the library's own readers."""
 
-from typing import Literal
+from collections.abc import Iterable
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -25,6 +26,12 @@ def _name(keyword: str, value: str | None) -> str:
     raise InvalidOption(f"{keyword} must be a name; got {value!r}")
 
 
+def _names(keyword: str, value: str | Iterable[str]) -> list[str]:
+    many = isinstance(value, Iterable) and not isinstance(value, str)
+    names: list[Any] = list(value) if many else [value]
+    return [_name(keyword, name) for name in names if name is not None]
+
+
 def read(
     path: FilePath,
     *,
@@ -38,6 +45,10 @@ def read(
     separator: str | None = None,
     decimal: Literal[".", ","] | None = None,
     skip_lines: int = 0,
+    long: bool = False,
+    drop: str | Iterable[str] = (),
+    keep: str | Iterable[str] = (),
+    encoding: str | None = None,
     n_threads: int | None = None,
 ) -> Dataset:
     """Reads Matrix Market, a 10x folder or .h5, .h5ad, UCI docword, .npy, .npz, CSV or TSV.
@@ -46,6 +57,10 @@ def read(
     file's layers, or "raw", to read in place of X. With ``missing="ignore"``, NaN and a table's
     empty cells are read as NaN. `header`, `row_names`, `separator` and `decimal` describe a table;
     those left as None are worked out, and a file that is ambiguous is refused.
+
+    `long` reads a table of (row, column, value) as a sparse matrix. `drop` names a table's rows and
+    columns to leave out, and `keep` those that are data however they look; a name may also be a
+    place, such as "column 2" or "line 7". `encoding` is that of a table and of label files.
     """
     is_double = choice("dtype", np.dtype(dtype).name, {"float32": False, "float64": True})
     options = _core.ReadOptions()
@@ -59,6 +74,10 @@ def read(
     options.row_labels = "" if row_labels is None else row_labels
     options.column_labels = "" if column_labels is None else column_labels
     options.layer = _name("layer", layer)
+    options.long_form = flag("long", long)
+    options.drop = _names("drop", drop)
+    options.keep = _names("keep", keep)
+    options.encoding = _name("encoding", encoding)
     matrix, rows, columns, notes = _core.read(path, is_double, options)
     tell(notes, stacklevel=3)
     return Dataset(from_core(matrix), rows or None, columns or None)
