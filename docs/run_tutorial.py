@@ -1,4 +1,4 @@
-"""Runs the blocks of tutorial.md in a folder, and with --picture renews the README's picture."""
+"""Runs the blocks of tutorial.md in a folder, and with --picture renews its pictures."""
 
 import argparse
 import os
@@ -34,9 +34,10 @@ def run_blocks(folder: Path) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--picture", action="store_true", help="copy topics.png into docs/")
+    parser.add_argument("--picture", action="store_true", help="copy the pictures into docs/")
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
     run_blocks(arguments.folder)
     if arguments.picture:
-        shutil.copy("topics.png", DOCS / "topics.png")
+        for picture in "topics.png", "packages.png":
+            shutil.copy(picture, DOCS)

@@ -13,3 +13,4 @@
 #include <cunmf/result.hpp>
 #include <cunmf/survey.hpp>
 #include <cunmf/system.hpp>
+#include <cunmf/topics.hpp>

@@ -11,6 +11,7 @@
 #include <cunmf/export.hpp>
 #include <cunmf/model.hpp>
 #include <cunmf/read.hpp>
+#include <cunmf/report.hpp>
 
 namespace cunmf {
 

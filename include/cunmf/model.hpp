@@ -28,6 +28,8 @@ struct Description {
   std::vector<std::string> notes;  ///< about the matching of names; they are not saved
   /// Yours to set: the files that it was made from, which the command will not write over.
   std::vector<std::string> sources;
+  /// How many terms each document has, if V was tf-idf, which hides that. topics() uses them.
+  std::vector<double> document_lengths;
 };
 
 /// Component j is column j of W and row j of H, here, in every transform and in a saved folder.

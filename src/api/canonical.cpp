@@ -7,6 +7,7 @@
 
 #include <cunmf/error.hpp>
 
+#include "api/factors.hpp"
 #include "core/dense_views.hpp"
 #include "kernels/values.hpp"
 #include "solver/checks.hpp"
@@ -59,18 +60,6 @@ DenseMatrix<double> proportions_of(DenseView<const T> tall, const std::vector<do
 }
 
 template <class T>
-void check_factors(DenseView<const T> W, DenseView<const T> H) {
-  check_extents("W", W.rows, W.cols);
-  check_extents("H", H.rows, H.cols);
-  if (W.cols != H.rows) {
-    throw InvalidInput(
-        fmt::format("mismatched shapes: W has {} columns, but H has {} rows", W.cols, H.rows));
-  }
-  check_entries("W", W);
-  check_entries("H", H);
-}
-
-template <class T>
 Canonical make_canonical(DenseView<const T> W, DenseView<const T> H) {
   check_factors(W, H);
   const std::vector<double> w_sums = column_sums(W);
@@ -97,6 +86,21 @@ DenseMatrix<double> make_proportions(DenseView<const T> W, DenseView<const T> H)
 }
 
 }  // namespace
+
+template <class T>
+void check_factors(DenseView<const T> W, DenseView<const T> H) {
+  check_extents("W", W.rows, W.cols);
+  check_extents("H", H.rows, H.cols);
+  if (W.cols != H.rows) {
+    throw InvalidInput(
+        fmt::format("mismatched shapes: W has {} columns, but H has {} rows", W.cols, H.rows));
+  }
+  check_entries("W", W);
+  check_entries("H", H);
+}
+
+template void check_factors(DenseView<const float>, DenseView<const float>);
+template void check_factors(DenseView<const double>, DenseView<const double>);
 
 Canonical canonical(DenseView<const float> W, DenseView<const float> H) {
   return make_canonical(W, H);

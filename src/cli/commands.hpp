@@ -8,6 +8,7 @@
 #include <cunmf/options.hpp>
 #include <cunmf/read.hpp>
 #include <cunmf/survey.hpp>
+#include <cunmf/topics.hpp>
 
 namespace cunmf::cli {
 
@@ -42,7 +43,8 @@ struct Arguments {
   std::vector<Index> ranks;
   HoldOut hold_out = HoldOut::automatic;
 
-  Index top = 10;
+  TopicOptions listing;
+  std::vector<NewName> names;
   Table table = Table::proportions;
   bool quiet = false;
 };
@@ -57,6 +59,8 @@ void run_fit(const Arguments& arguments, Processes& processes);
 void run_transform(const Arguments& arguments, Processes& processes);
 void run_rank(const Arguments& arguments, Processes& processes);
 void run_topics(const Arguments& arguments);
+void run_name(const Arguments& arguments);
+void run_report(const Arguments& arguments);
 void run_export(const Arguments& arguments);
 void run_info();
 

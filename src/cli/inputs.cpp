@@ -43,27 +43,17 @@ void add_matrix(const fs::path& path, std::vector<std::string>& files) {
   }
 }
 
-// Through links of either kind, and whether or not they exist yet.
-bool are_same(const fs::path& one, const fs::path& other) {
-  std::error_code error;
-  if (fs::equivalent(one, other, error)) return true;
-  const auto full = [&](const fs::path& path) {
-    return fs::weakly_canonical(fs::absolute(path, error), error) / "";
-  };
-  return !full(one).empty() && full(one) == full(other);
-}
-
 void check_result_folder(const Arguments& arguments) {
   for (const char* name : io::result_files) {
     const fs::path file = fs::path(arguments.output) / name;
-    if (are_same(arguments.input, file)) {
+    if (io::are_same(arguments.input, file)) {
       throw InvalidOption("the result would replace its own input; choose another folder for -o");
     }
-    if (are_same(arguments.trace, file) || are_same(arguments.trace, arguments.output)) {
+    if (io::are_same(arguments.trace, file) || io::are_same(arguments.trace, arguments.output)) {
       throw InvalidOption("the trace would replace the result; choose another file for --trace");
     }
   }
-  if (are_same(arguments.result, arguments.output)) {
+  if (io::are_same(arguments.result, arguments.output)) {
     throw InvalidOption("the result would replace the fit itself; choose another folder for -o");
   }
   io::check_destination(arguments.output);
@@ -103,19 +93,6 @@ std::vector<std::string> input_files(const Arguments& arguments) {
   return files;
 }
 
-void check_output_file(const fs::path& file, std::string_view flag,
-                       const std::vector<std::string>& inputs) {
-  const auto refuse = [&](std::string_view what) {
-    throw InvalidOption(
-        fmt::format("{} is {}; choose another file for {}", file.string(), what, flag));
-  };
-  if (io::is_result_file(file)) refuse("part of a result");
-  for (const std::string& input : inputs) {
-    if (are_same(file, input)) refuse(fmt::format("the input {}", input));
-  }
-  io::check_writable_file(file);
-}
-
 void check_job(const Arguments& arguments, Processes& processes) {
   Digest paths;
   for (const std::string& path : {arguments.input, arguments.result, arguments.output}) {
@@ -129,7 +106,7 @@ void check_job(const Arguments& arguments, Processes& processes) {
                                    arguments.consensus, arguments.absent));
     if (!processes.is_first()) return;
     if (!arguments.trace.empty()) {
-      check_output_file(arguments.trace, "--trace", input_files(arguments));
+      io::check_output_file(arguments.trace, input_files(arguments), "--trace");
     }
     if (!arguments.output.empty()) check_result_folder(arguments);
   });

@@ -1,7 +1,6 @@
 // The files that a command reads: no output may replace one, and all processes must see the same.
 #pragma once
 
-#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -14,10 +13,6 @@ namespace cunmf::cli {
 /// The matrix, its labels, the starting factors and the model, as far as the arguments name them,
 /// with the files that are read beside or inside those.
 std::vector<std::string> input_files(const Arguments& arguments);
-
-/// Refuses a file, named by `flag`, that cannot be written, or is an input or part of a result.
-void check_output_file(const std::filesystem::path& file, std::string_view flag,
-                       const std::vector<std::string>& inputs);
 
 /// Before any work: that the processes have one job, and that its outputs can be written safely.
 void check_job(const Arguments& arguments, Processes& processes);

@@ -1,67 +1,38 @@
-// A result as text and tables. A topic's number is always its place in W and H, from 1,
-// so that it is the same in a fit, in its transforms and in every table.
+// The commands that take a result: as text, tables and a page, and with new names. A topic's number
+// is always its place in W and H, from 1, so that it is the same in a fit and in its transforms.
+#include <cmath>
 #include <iterator>
-#include <numeric>
+#include <type_traits>
 #include <utility>
 
 #include <fmt/core.h>
 
-#include <cunmf/cunmf.hpp>
+#include <cunmf/canonical.hpp>
+#include <cunmf/report.hpp>
+#include <cunmf/topics.hpp>
 
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/inputs.hpp"
+#include "cli/processes.hpp"
+#include "cli/read_input.hpp"
+#include "core/excerpt.hpp"
+#include "io/axes.hpp"
 #include "io/output.hpp"
 #include "io/records.hpp"
-#include "io/text.hpp"
+#include "io/report_page.hpp"
+#include "io/result_folder.hpp"
 
 namespace cunmf::cli {
 namespace {
 
-struct Axis {
-  const char* name;
-  const Labels* labels;
-
-  [[nodiscard]] std::string label(Index position) const {
-    return labels->empty() ? fmt::format("{} {}", name, position + 1) : (*labels)[position];
-  }
-};
-
-// The canonical form in terms of documents and terms, whichever way round V was.
-struct Topics {
-  Axis documents;
-  Axis terms;
-  std::vector<Index> order;  ///< heaviest first
-  std::vector<double> shares;
-  DenseMatrix<double> profiles;     ///< k × terms
-  DenseMatrix<double> proportions;  ///< documents × k
-
-  template <class T>
-  explicit Topics(const Model<T>& model)
-      : documents{"row", &model.row_labels}, terms{"column", &model.column_labels} {
-    Canonical form = canonical(model.W.view(), model.H.view());
-    const bool by_rows = model.documents == Documents::rows;
-    if (!by_rows) std::swap(documents, terms);
-    order = std::move(form.order);
-    profiles = std::move(by_rows ? form.column_profiles : form.row_profiles);
-    proportions = std::move(by_rows ? form.row_proportions : form.column_proportions);
-    const double total = std::accumulate(form.weights.begin(), form.weights.end(), 0.0);
-    for (const double weight : form.weights) shares.push_back(total > 0 ? weight / total : 0);
-  }
-};
-
-// Empty unless it was given one.
-std::string name_of(const Description& model, Index topic) {
-  return model.component_labels.empty() ? "" : model.component_labels[topic];
-}
-
 // A row for each position on the axis, and a column for each topic.
 template <class T, class Value>
-std::string csv_table(const Model<T>& model, const Axis& axis, DenseView<const Value> values) {
+std::string csv_table(const Model<T>& model, const io::Axis& axis, DenseView<const Value> values) {
   std::string text = axis.name;
   const auto out = std::back_inserter(text);
   for (Index topic = 0; topic < values.cols; ++topic) {
-    const std::string name = name_of(model, topic);
+    const std::string name = io::topic_name(model, topic);
     text += name.empty() ? fmt::format(",topic {}", topic + 1)
                          : fmt::format(",{}", io::label_cell(name));
   }
@@ -76,40 +47,83 @@ std::string csv_table(const Model<T>& model, const Axis& axis, DenseView<const V
 
 template <class T>
 std::string csv_of(const Model<T>& model, Table table) {
-  if (table == Table::W) return csv_table(model, {"row", &model.row_labels}, model.W.view());
+  if (table == Table::W) return csv_table(model, io::rows_of(model), model.W.view());
   if (table == Table::H) {
-    return csv_table(model, {"column", &model.column_labels}, model.H.view().transposed());
+    return csv_table(model, io::columns_of(model), model.H.view().transposed());
   }
-  const Topics topics(model);
   if (table == Table::proportions) {
-    return csv_table(model, topics.documents, topics.proportions.view());
+    const DenseMatrix<double> proportions = model.proportions();
+    return csv_table(model, io::documents_of(model), proportions.view());
   }
   if (table == Table::components) {
-    return csv_table(model, topics.terms, topics.profiles.view().transposed());
+    const Canonical form = canonical(model.W.view(), model.H.view());
+    const auto& profiles =
+        model.documents == Documents::rows ? form.column_profiles : form.row_profiles;
+    return csv_table(model, io::terms_of(model), profiles.view().transposed());
   }
+  std::vector<double> shares;
+  for (const Topic& topic : topics(model, {0, 0})) shares.push_back(topic.share);
   const Labels name = {"share"};
-  return csv_table(model, {"weight", &name}, dense(topics.shares.data(), 1, model.H.rows));
+  return csv_table(model, {"weight", &name}, dense(std::as_const(shares).data(), 1, model.H.rows));
+}
+
+// Empty unless the command was given the data.
+template <class T>
+std::vector<double> coherence_in_input(const std::vector<Topic>& found, const Model<T>& model,
+                                       const Arguments& arguments) {
+  if (arguments.input.empty()) return {};
+  Options options = arguments.options;
+  if (options.missing == Missing::error) options.missing = model.options.missing;
+  const Precision precision = std::is_same_v<T, float> ? Precision::f32 : Precision::f64;
+  Processes alone;
+  auto data = std::get<Dataset<T>>(read_input(arguments, options, precision, alone, {}));
+  for (const std::string& text : data.notes) note(text);
+  return coherence(found, model, std::move(data));
+}
+
+void print_topics(const Description& model, const std::vector<Topic>& found,
+                  const std::vector<double>& coherence) {
+  for (const Index place : heaviest_first(found)) {
+    const Topic& topic = found[place];
+    fmt::print("topic {:<{}} {:5.1f}%", place + 1, std::to_string(found.size()).size(),
+               100 * topic.share);
+    if (const std::string name = io::topic_name(model, place); !name.empty()) {
+      fmt::print("  [{}]", printable(name));
+    }
+    if (!model.stability.empty()) fmt::print("  stability {:.2f}", model.stability[place]);
+    if (!coherence.empty()) {
+      const double npmi = coherence[place];
+      fmt::print("  coherence {:>5}", std::isnan(npmi) ? "-" : fmt::format("{:.2f}", npmi));
+    }
+    if (topic.share == 0) fmt::print("  (dead: it adds nothing)");
+    const char* separator = "  ";
+    for (const Topic::Entry& term : topic.terms) {
+      fmt::print("{}{}", std::exchange(separator, ", "),
+                 printable(io::terms_of(model).label(term.position)));
+    }
+    fmt::print("\n");
+    for (const auto& [position, share] : topic.documents) {
+      fmt::print("    {:3.0f}%  {}\n", 100 * share,
+                 printable(io::documents_of(model).label(position)));
+    }
+  }
+}
+
+void check_output(const std::string& file, const Arguments& arguments, const Description& model) {
+  // The input's name is all that an older folder, or one that was moved, knows of its sources.
+  std::vector<std::string> inputs = input_files(arguments);
+  for (const auto& more : {model.sources, input_files({.input = model.input})}) {
+    inputs.insert(inputs.end(), more.begin(), more.end());
+  }
+  io::check_output_file(file, inputs, "-o");
 }
 
 }  // namespace
 
 void run_topics(const Arguments& arguments) {
   const auto print = [&](const auto& model) {
-    const Topics topics(model);
-    const Index k = std::ssize(topics.order);
-    for (const Index topic : topics.order) {
-      fmt::print("topic {:<{}} {:5.1f}%", topic + 1, std::to_string(k).size(),
-                 100 * topics.shares[topic]);
-      if (const std::string name = name_of(model, topic); !name.empty())
-        fmt::print("  [{}]", printable(name));
-      if (!model.stability.empty()) fmt::print("  stability {:.2f}", model.stability[topic]);
-      if (topics.shares[topic] == 0) fmt::print("  (dead: it adds nothing)");
-      const char* separator = "  ";
-      for (const Index term : top_entries(topics.profiles, topic, arguments.top)) {
-        fmt::print("{}{}", std::exchange(separator, ", "), printable(topics.terms.label(term)));
-      }
-      fmt::print("\n");
-    }
+    const std::vector<Topic> found = topics(model, arguments.listing);
+    print_topics(model, found, coherence_in_input(found, model, arguments));
   };
   std::visit(print, load(arguments.result));
 }
@@ -117,16 +131,37 @@ void run_topics(const Arguments& arguments) {
 void run_export(const Arguments& arguments) {
   const auto write = [&](const auto& model) {
     if (arguments.output.empty()) return fmt::print("{}", csv_of(model, arguments.table));
-    Arguments fit = arguments;
-    fit.input =
-        model.input;  // all that an older folder, or one that was moved, knows of its sources
-    std::vector<std::string> inputs = input_files(fit);
-    inputs.insert(inputs.end(), model.sources.begin(), model.sources.end());
-    check_output_file(arguments.output, "-o", inputs);
+    check_output(arguments.output, arguments, model);
     const std::string text = csv_of(model, arguments.table);
     write_out([&](const Cancelled&) { io::replace_file(arguments.output, text); });
   };
   std::visit(write, load(arguments.result));
+}
+
+void run_report(const Arguments& arguments) {
+  std::string file = arguments.output;
+  if (file.empty()) {
+    file = std::filesystem::path(arguments.result) / "report.html";
+    if (std::error_code error; std::filesystem::exists(file, error) && !io::is_report(file)) {
+      throw WriteError(file + " is there, and cunmf did not write it; name a file with -o");
+    }
+  }
+  const auto write = [&](const auto& model) {
+    check_output(file, arguments, model);
+    const std::vector<Topic> found = topics(model, arguments.listing);
+    const std::vector<double> coherence = coherence_in_input(found, model, arguments);
+    write_out([&](const Cancelled&) { save_report(model, found, file, coherence); });
+  };
+  std::visit(write, load(arguments.result));
+  if (arguments.output.empty()) fmt::print("{}\n", file);
+}
+
+void run_name(const Arguments& arguments) {
+  const auto rename = [&](auto model) {
+    model.component_labels = renamed(model.component_labels, model.H.rows, arguments.names);
+    write_out([&](const Cancelled& cancelled) { save(model, arguments.result, cancelled); });
+  };
+  std::visit(rename, load(arguments.result));
 }
 
 }  // namespace cunmf::cli

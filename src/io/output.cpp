@@ -256,6 +256,15 @@ bool try_replacing(const fs::path& folder, const std::vector<FileContent>& files
 
 }  // namespace
 
+bool are_same(const fs::path& one, const fs::path& other) {
+  std::error_code error;
+  if (fs::equivalent(one, other, error)) return true;
+  const auto full = [&](const fs::path& path) {
+    return fs::weakly_canonical(fs::absolute(path, error), error) / "";
+  };
+  return !full(one).empty() && full(one) == full(other);
+}
+
 void check_writable(const fs::path& folder) {
   writing_to(folder, [&] {
     fs::path nearest = resolved(folder);

@@ -16,6 +16,9 @@ struct FileContent {
   std::vector<std::string_view> pieces;
 };
 
+/// Through links of either kind, and whether or not they exist yet.
+bool are_same(const std::filesystem::path& one, const std::filesystem::path& other);
+
 /// Refuses a folder that can be neither written to nor made. Leaves nothing behind.
 void check_writable(const std::filesystem::path& folder);
 void check_writable_file(const std::filesystem::path& path);

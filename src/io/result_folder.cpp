@@ -237,6 +237,10 @@ void read_description(const fs::path& folder, const Json& manifest, Description&
   }
   if (lists(manifest, "idf.npy"))
     model.idf = load_matrix<double>(current_file(folder, "idf.npy")).values;
+  if (lists(manifest, "document_lengths.npy")) {
+    model.document_lengths =
+        load_matrix<double>(current_file(folder, "document_lengths.npy")).values;
+  }
   if (lists(manifest, "labels.json")) {
     const Json labels = read_json(current_file(folder, "labels.json"));
     Get{labels}("rows", model.row_labels);
@@ -294,6 +298,13 @@ Json nested(const DenseMatrix<double>& matrix) {
   return rows;
 }
 
+bool is_result_file(const fs::path& path) {
+  std::error_code error;
+  const fs::path file = fs::weakly_canonical(fs::absolute(path, error), error);
+  return std::count(result_files.begin(), result_files.end(), file.filename()) > 0 &&
+         fs::exists(current_file(file.parent_path(), "fit.json"), error);
+}
+
 }  // namespace
 
 OpenedResult open_result(const fs::path& folder) {
@@ -321,12 +332,33 @@ void check_destination(const fs::path& folder) {
   check_replaceable(folder / "fit.json");
 }
 
-bool is_result_file(const fs::path& path) {
-  std::error_code error;
-  const fs::path file = fs::weakly_canonical(fs::absolute(path, error), error);
-  return std::count(result_files.begin(), result_files.end(), file.filename()) > 0 &&
-         fs::exists(current_file(file.parent_path(), "fit.json"), error);
+void check_output_file(const fs::path& file, const std::vector<std::string>& inputs,
+                       std::string_view purpose) {
+  const auto refuse = [&](std::string_view what) {
+    throw InvalidOption(
+        fmt::format("{} is {}; choose another file for {}", file.string(), what, purpose));
+  };
+  if (is_result_file(file)) refuse("part of a result");
+  for (const std::string& input : inputs) {
+    if (are_same(file, input)) refuse(fmt::format("the input {}", input));
+  }
+  check_writable_file(file);
 }
+
+template <class T>
+void check_sizes(const Model<T>& model) {
+  const auto& [W, H] = std::tie(model.W, model.H);
+  if (!sizes_agree(model)) {
+    throw InvalidInput(fmt::format(
+        "cannot save a model whose sizes do not agree: W is {} x {} and H is {} x {}, with {} row "
+        "labels, {} column labels, {} tf-idf weights and a prior for {} components",
+        W.rows, W.cols, H.rows, H.cols, model.row_labels.size(), model.column_labels.size(),
+        model.idf.size(), model.prior_w.mean.size()));
+  }
+}
+
+template void check_sizes(const Model<float>&);
+template void check_sizes(const Model<double>&);
 
 std::string trace_json(double initial_loss, const std::vector<TraceStep>& steps) {
   Json json = {{"initial_loss", initial_loss}, {"steps", Json::array()}};
@@ -347,13 +379,7 @@ template <class T>
 void save(const Model<T>& model, const std::filesystem::path& folder, const Cancelled& cancelled) {
   using namespace io;
   const auto& [W, H] = std::tie(model.W, model.H);
-  if (!sizes_agree(model)) {
-    throw InvalidInput(fmt::format(
-        "cannot save a model whose sizes do not agree: W is {} x {} and H is {} x {}, with {} row "
-        "labels, {} column labels, {} tf-idf weights and a prior for {} components",
-        W.rows, W.cols, H.rows, H.cols, model.row_labels.size(), model.column_labels.size(),
-        model.idf.size(), model.prior_w.mean.size()));
-  }
+  check_sizes(model);
   const std::string w_header = npy_header(W.rows, W.cols, sizeof(T));
   const std::string h_header = npy_header(H.rows, H.cols, sizeof(T));
   const std::string idf_header = npy_header(1, std::ssize(model.idf), sizeof(double));
@@ -361,6 +387,12 @@ void save(const Model<T>& model, const std::filesystem::path& folder, const Canc
   std::vector<FileContent> files = {{"W.npy", {w_header, bytes_of(W.values)}},
                                     {"H.npy", {h_header, bytes_of(H.values)}}};
   if (!model.idf.empty()) files.push_back({"idf.npy", {idf_header, bytes_of(model.idf)}});
+  // They are a convenience, so a model whose documents the caller has changed is saved without.
+  const Index documents = model.documents == Documents::rows ? W.rows : H.cols;
+  const std::string lengths_header = npy_header(1, documents, sizeof(double));
+  if (!model.idf.empty() && std::ssize(model.document_lengths) == documents) {
+    files.push_back({"document_lengths.npy", {lengths_header, bytes_of(model.document_lengths)}});
+  }
   if (!labels.empty()) files.push_back({"labels.json", {labels}});
   files.push_back({"fit.json"});
   const std::string manifest = manifest_json(folder, model, model, {W.rows, H.cols, H.rows},

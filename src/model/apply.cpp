@@ -43,11 +43,6 @@ void check_terms(const Description& model, Index terms) {
   }
 }
 
-template <class T>
-DenseView<const T> components_of(const Model<T>& model) {
-  return model.documents == Documents::rows ? model.H.view() : model.W.view().transposed();
-}
-
 }  // namespace
 
 template <class T>
@@ -137,9 +132,7 @@ Model<T> Model<T>::transform(Dataset<T> data, const Matching& matching,
 
 template <class T>
 DenseMatrix<double> Model<T>::proportions() const {
-  return cunmf::proportions(
-      documents == Documents::rows ? this->W.view() : this->H.view().transposed(),
-      components_of(*this));
+  return cunmf::proportions(amounts_of(*this), components_of(*this));
 }
 
 template DenseMatrix<float> conform(Dataset<float>&, const Description&, DenseView<const float>,

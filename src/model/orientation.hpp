@@ -28,6 +28,18 @@ void turn_back(Result<T>& result, Documents documents) {
   result.W = std::move(W);
 }
 
+// Documents × k.
+template <class T>
+DenseView<const T> amounts_of(const Model<T>& model) {
+  return model.documents == Documents::rows ? model.W.view() : model.H.view().transposed();
+}
+
+// k × terms.
+template <class T>
+DenseView<const T> components_of(const Model<T>& model) {
+  return model.documents == Documents::rows ? model.H.view() : model.W.view().transposed();
+}
+
 // The labels of a Dataset's or a Description's terms.
 template <class Labelled>
 auto& term_labels(Labelled& labelled) {

@@ -115,5 +115,6 @@ void bind_models(nb::module_& module);
 void bind_processes(nb::module_& module);
 void bind_reading(nb::module_& module);
 void bind_sklearn(nb::module_& module);
+void bind_topics(nb::module_& module);
 
 }  // namespace cunmf::python

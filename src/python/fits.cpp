@@ -60,22 +60,6 @@ nb::object row_proportions(const Matrix& W, const Matrix& H) {
   }));
 }
 
-DenseMatrix<double> to_matrix(const Doubles& array) {
-  if (array.ndim() != 2) throw InvalidInput("components must be a matrix");
-  DenseMatrix<double> matrix;
-  matrix.rows = static_cast<Index>(array.shape(0));
-  matrix.cols = static_cast<Index>(array.shape(1));
-  matrix.values = to_vector(array);
-  return matrix;
-}
-
-std::vector<std::vector<Index>> top_of_each(const Doubles& array, Index count) {
-  const DenseMatrix<double> profiles = to_matrix(array);
-  std::vector<std::vector<Index>> tops(profiles.rows);
-  for (Index row = 0; row < profiles.rows; ++row) tops[row] = top_entries(profiles, row, count);
-  return tops;
-}
-
 nb::tuple pool(const Matrix& V, Index k, const Options& options, nb::handle on_progress,
                nb::handle processes) {
   ComponentPool made = in_precision_of(V, [&]<class T>(T) {
@@ -164,7 +148,6 @@ void bind_fits(nb::module_& module) {
   module.def("transform", &transform, "V"_a, "H"_a, "W"_a, "options"_a, progress, "processes"_a);
   module.def("canonical", &canonical_form);
   module.def("proportions", &row_proportions);
-  module.def("top_entries", &top_of_each);
   module.def("pool_components", &pool, "V"_a, "k"_a, "options"_a, progress, "processes"_a);
   module.def("consensus", &agree);
   module.def("refit_components", &refit, "V"_a, "W"_a, "options"_a, progress, "processes"_a);

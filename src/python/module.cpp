@@ -100,4 +100,5 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_processes(module);
   bind_reading(module);
   bind_sklearn(module);
+  bind_topics(module);
 }

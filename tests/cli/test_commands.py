@@ -244,7 +244,9 @@ def test_rank_finds_the_planted_topics(cunmf):
     assert "edge" in cunmf("rank mixed.npy -k 1..2").stdout
 
 
-@pytest.mark.parametrize("command", ["", "fit", "transform", "rank", "topics", "export", "info"])
+@pytest.mark.parametrize(
+    "command", ["", "fit", "transform", "rank", "topics", "name", "report", "export", "info"]
+)
 def test_help_has_examples(cunmf, command):
     assert f"  cunmf {command}" in cunmf(f"{command} --help").stdout.partition("Example")[2]
 

@@ -55,6 +55,8 @@ class Launcher:
         assert many.fit["processes"] == ranks
         assert many.labels == one.labels
         assert sorted(os.listdir("shared")) == sorted(os.listdir("alone"))
+        for lengths in Path("alone").glob("document_lengths.npy"):
+            assert np.array_equal(np.load(lengths), np.load(f"shared/{lengths.name}"))
         assert shared.stderr == alone.stderr
         assert shared.stdout.count("\n") == alone.stdout.count("\n")
         assert shared.stdout.split(", k =")[0] == alone.stdout.split(", k =")[0].replace(

@@ -27,6 +27,13 @@ Model<float> version(int number) {
 
 class ResultFolder : public Scratch {
  protected:
+  // These tests save thousands of times, and on a disk most of that is waiting for fsync.
+  void SetUp() override {
+    std::string in_memory = "/dev/shm/cunmf-XXXXXX";
+    if (mkdtemp(in_memory.data()) == nullptr) return Scratch::SetUp();
+    root = in_memory;
+  }
+
   [[nodiscard]] fs::path folder() const { return root / "result"; }
 
   [[nodiscard]] int whole_version() const {

@@ -158,8 +158,8 @@ def test_plots_of_a_folder_and_of_an_estimator(folder):
         heaviest = np.argmax(W.sum(0) * H.sum(1))
         profile = H[heaviest] / H[heaviest].sum()
 
-        first, _, _ = drawn(cunmf.plot.top_terms(source, count=20))
-        assert first.get_title("left").startswith(f"Topic {heaviest + 1} ")
+        first, _, _ = drawn(cunmf.plot.top_terms(source, count=20, by="weight"))
+        assert first.get_title("right").startswith(f"Topic {heaviest + 1} ")
         assert first.get_yticklabels()[0].get_text() == TERMS[profile.argmax()]
         assert first.patches[0].get_width() == pytest.approx(profile.max())
 

@@ -233,7 +233,7 @@ def test_canonical_form_has_no_scale_and_keeps_the_components_places():
 
 def test_top_terms_follow_the_rows_of_h():
     model = cunmf.NMF(3).fit(FRAME)
-    for row, terms in zip(model.components_, model.top_terms(2), strict=True):
+    for row, terms in zip(model.components_, model.top_terms(2, by="weight"), strict=True):
         assert [name for name, _ in terms] == list(FRAME.columns[np.argsort(-row)[:2]])
         assert terms[0][1] == pytest.approx(row.max() / row.sum())
 

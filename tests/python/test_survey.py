@@ -59,7 +59,7 @@ def test_components_are_refitted_on_more_columns(agreed):
 def test_labels_travel_with_a_consensus():
     frame = pd.DataFrame(NOISY).add_prefix("gene ").add_prefix("cell ", axis=0)
     result = cunmf.consensus(frame, 4, n_init=2)
-    assert result.top_terms(1)[0][0][0] == frame.columns[result.H[0].argmax()]
+    assert result.top_terms(1, by="weight")[0][0][0] == frame.columns[result.H[0].argmax()]
     with pytest.raises(cunmf.InvalidInput, match="rows are not those"):
         result.refit(frame[::-1])
 

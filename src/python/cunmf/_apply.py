@@ -92,3 +92,8 @@ def proportions_of(W: Array, H: Array) -> Floats:
         return np.empty(tuple(W.shape))
     components = Input(H, "H")
     return _core.proportions(Input(W, "W", components.dtype).lend(NUMPY), components.lend(NUMPY))
+
+
+def lengths_of(X: Any) -> Floats:
+    """How many terms each of X's rows has."""
+    return _core.document_lengths(Input(X).lend(NUMPY))

@@ -141,7 +141,6 @@ def transform(
     processes: Processes,
 ) -> Report: ...
 def canonical(W: Matrix, H: Matrix, /) -> dict[str, Any]: ...
-def top_entries(profiles: _Floats, count: int, /) -> list[list[int]]: ...
 def pool_components(
     V: Matrix, k: int, options: Options, on_progress: _OnProgress, processes: Processes
 ) -> tuple[_Floats, _Floats, _Floats, str]: ...
@@ -171,18 +170,47 @@ def read(
     path: _Path, is_double: bool, options: ReadOptions, /
 ) -> tuple[Any, list[str], list[str], list[str]]: ...
 def load(folder: _Path, /) -> tuple[dict[str, Any], bytes]: ...
-def save(
-    folder: _Path,
-    W: Matrix,
-    H: Matrix,
-    rows: list[str],
-    columns: list[str],
-    components: list[str],
-    by_columns: bool,
-    idf: _Floats | None,
-    sources: Sequence[_Path],
-    report: dict[str, Any],
-) -> None: ...
+
+class Model:
+    def __init__(
+        self,
+        W: Matrix,
+        H: Matrix,
+        rows: list[str],
+        columns: list[str],
+        components: list[str],
+        by_columns: bool,
+        idf: _Floats | None,
+        lengths: _Floats | None,
+        sources: Sequence[_Path],
+        report: dict[str, Any],
+    ) -> None: ...
+    def save(self, folder: _Path, /) -> None: ...
+    def save_report(self, topics: list[Topic], file: _Path, coherence: list[float], /) -> None: ...
+
+class Ranking(enum.Enum):
+    distinctiveness = 0
+    weight = 1
+
+class Entry:
+    position: int
+    share: float
+
+class Topic:
+    share: float
+    terms: list[Entry]
+    documents: list[Entry]
+
+def topics(
+    W: Matrix, H: Matrix, terms: int, documents: int, ranking: Ranking, lengths: _Floats | None
+) -> list[Topic]: ...
+def heaviest_first(topics: list[Topic], /) -> list[int]: ...
+def coherence(topics: list[Topic], V: Matrix, /) -> _Floats: ...
+def document_lengths(V: Matrix, /) -> _Floats: ...
+def renamed(names: list[str], k: int, changes: list[tuple[int, str]], /) -> list[str]: ...
+def map_proportions(
+    proportions: Matrix, most_bands: int, groups: list[int], /
+) -> tuple[NDArray[np.int64], _Floats]: ...
 def keyword_fields() -> list[tuple[str, str, list[str], float, float]]: ...
 def proportions(W: Matrix, H: Matrix, /) -> _Floats: ...
 def tfidf(V: Matrix, processes: Processes, /) -> tuple[Any, _Floats]: ...

@@ -16,6 +16,7 @@ from ._apply import (
     Floats,
     conform,
     in_order_of,
+    lengths_of,
     proportions_of,
     solve_w,
     weigh_by_tfidf,
@@ -36,10 +37,10 @@ from ._options import (
     make_options,
     seed_of,
 )
-from ._pickling import Versioned
 from ._processes import ALONE, Processes, together
-from ._results import Factorization, FilePath, TermLabels, Terms
+from ._results import Factorization, FilePath
 from ._spaces import NUMPY, Array, space_of
+from ._topic_methods import TopicMethods
 
 # The attributes that repeat a field of the report.
 _REPORTED = {
@@ -67,7 +68,7 @@ class _Fit(NamedTuple):
     trace: list[dict[str, Any]] | None
 
 
-class NMF(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class NMF(TopicMethods, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Non-negative matrix factorization, X ≈ W @ H, on a GPU or the CPU.
 
     It replaces ``sklearn.decomposition.NMF``. X may be a NumPy, SciPy, pandas, PyTorch, CuPy or
@@ -135,7 +136,7 @@ class NMF(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
     activation_totals_ : W's column sums, which let components be weighed without W
     device_, device_reason_ : where the fit ran, and why "auto" chose the CPU
     seed_ : the ``random_state`` that repeats the fit
-    column_labels_, component_labels_ : the names of X's columns and of fixed components, or None
+    column_labels_, component_labels_ : the names of X's columns and of the components, or None
     idf_ : each column's weight with ``tfidf=True``, or None
     prior_w_, prior_h_ : the "mean", "strength" and "blur" of each component, which a fit with
         missing entries learnt for W's rows and H's columns, or None. ``transform`` uses the first
@@ -276,15 +277,8 @@ class NMF(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
             return W.values @ space.cast(H, W.dtype)
         return X @ H
 
-    def top_terms(self, count: int = 10, labels: TermLabels | None = None) -> list[Terms]:
-        """For each row of components_, its largest columns by name, and their shares of it.
-
-        `labels` is in the columns' order, or is a mapping such as a vectorizer's ``vocabulary_``.
-        """
-        return self._result().top_terms(count, labels)
-
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
-        """The components' names: "nmf0", "nmf1", ..., or those that fixed ones came with."""
+        """The components' names: "nmf0", "nmf1", ..., or those that they were given."""
         names: NDArray[Any] = super().get_feature_names_out(input_features)
         for place, label in enumerate(self.component_labels_ or ()):
             names[place] = label or names[place]
@@ -302,6 +296,7 @@ class NMF(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
             column_labels=self.column_labels_,
             component_labels=self.component_labels_,
             idf=self.idf_,
+            document_lengths=None if X is None else lengths_of(X),
             report=self.report_ | {field: getattr(self, name) for name, field in _LEARNT.items()},
         )
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._apply import Floats, tell
+from ._apply import Floats, lengths_of, tell
 from ._errors import Error, InvalidInput, InvalidOption, RankAtEdgeWarning
 from ._estimator import NMF
 from ._feedback import progress_bar, warn_about, warn_about_gpu
@@ -92,6 +92,7 @@ class ComponentPool(Versioned):
             row_labels=self.row_labels,
             column_labels=self.column_labels,
             idf=self.idf,
+            document_lengths=None if self.idf is None or not len(W) else lengths_of(self.X),
             report=report.to_dict(options) | self._described(agreement["stability"], threshold),
             outlier_threshold=threshold,
             pool=self,
