@@ -3,6 +3,7 @@ project(cunmf VERSION 0.2.0 DESCRIPTION "Non-negative matrix factorization on GP
 
 set(CUNMF_CUDA ON CACHE STRING "Build the CUDA back end: ON where nvcc allows it, REQUIRED or OFF")
 option(CUNMF_IO "Build cunmf::io, which reads files and keeps models" ${PROJECT_IS_TOP_LEVEL})
+option(CUNMF_HDF5 "Let the readers open .h5ad and .h5 files" ON)
 option(CUNMF_CLI "Build the cunmf command" ${PROJECT_IS_TOP_LEVEL})
 option(CUNMF_PYTHON "Build the Python extension" OFF)
 option(CUNMF_TESTS "Build the tests" OFF)
@@ -19,8 +20,8 @@ include(cmake/Cuda.cmake)
 
 add_subdirectory(src)
 if(CUNMF_IO OR CUNMF_CLI OR CUNMF_PYTHON OR CUNMF_TESTS OR CUNMF_BENCHMARKS)
+  enable_language(C)  # for the readers' dependencies
   add_subdirectory(src/io)
-  target_link_libraries(cunmf_io PUBLIC cunmf_base)
 endif()
 if(CUNMF_CLI)
   add_subdirectory(src/cli)
@@ -36,3 +37,4 @@ if(CUNMF_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
+include(cmake/Precompile.cmake)

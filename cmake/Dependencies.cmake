@@ -2,6 +2,7 @@
 # The pins are the releases of Debian 13, from whose sources scripts/build-wheel builds.
 include(${CMAKE_CURRENT_LIST_DIR}/Fetch.cmake)
 
+list(APPEND CMAKE_MODULE_PATH ${CMAKE_CURRENT_LIST_DIR}/modules)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 function(cunmf_provide_fmt)
@@ -41,4 +42,75 @@ function(cunmf_provide_json)
   cunmf_headers(json PACKAGE nlohmann_json LEAST 3.11 TARGET nlohmann_json::nlohmann_json
     FOLDER include URL https://github.com/nlohmann/json/archive/refs/tags/v3.11.3.tar.gz
     SHA256 0d8ef5af7f9794e3263480193c491549b2ba6cc74bb018906202ada498a79406)
+endfunction()
+
+function(cunmf_provide_zlib)
+  cunmf_find_library(zlib ZLIB::ZLIB ZLIB)
+  if(NOT found)
+    cunmf_fetch(zlib https://github.com/madler/zlib/releases/download/v1.3.1/zlib-1.3.1.tar.gz
+      9a93b2b7dfdac77ceba5a558a580e74667dd6fede4585b91eefb60f03b72df23)
+    cunmf_compile_library(zlib adler32.c compress.c crc32.c deflate.c gzclose.c gzlib.c gzread.c
+      gzwrite.c inffast.c inflate.c inftrees.c trees.c uncompr.c zutil.c)
+    target_compile_definitions(cunmf_zlib PRIVATE HAVE_UNISTD_H)
+    set_target_properties(cunmf_zlib PROPERTIES CUNMF_FETCHED_TO ${source})
+  endif()
+endfunction()
+
+function(cunmf_provide_bzip2)
+  cunmf_find_library(bzip2 BZip2::BZip2 BZip2)
+  if(NOT found)
+    cunmf_fetch(bzip2 https://sourceware.org/pub/bzip2/bzip2-1.0.8.tar.gz
+      ab5a03176ee106d3f0fa90e381da478ddae405918153cca248e682cd0c4a2269)
+    cunmf_compile_library(bzip2 blocksort.c bzlib.c compress.c crctable.c decompress.c huffman.c
+      randtable.c)
+  endif()
+endfunction()
+
+function(cunmf_provide_lzf)
+  cunmf_find_library(lzf liblzf::liblzf liblzf)
+  if(NOT found)
+    cunmf_fetch(lzf https://dist.schmorp.de/liblzf/liblzf-3.6.tar.gz
+      9c5de01f7b9ccae40c3f619d26a7abec9986c06c36d260c179cedd04b89fb46a)
+    cunmf_compile_library(lzf lzf_d.c)
+  endif()
+endfunction()
+
+function(cunmf_provide_libzip)
+  cunmf_find_library(libzip libzip::zip libzip)
+  if(found)
+    return()
+  endif()
+  cunmf_need(zlib)
+  get_target_property(zlib_source cunmf_zlib CUNMF_FETCHED_TO)
+  if(zlib_source)  # what its find_package(ZLIB) would set
+    set(ZLIB_INCLUDE_DIR ${zlib_source})
+    set(ZLIB_LIBRARY z)
+    add_library(ZLIB::ZLIB INTERFACE IMPORTED)
+    target_link_libraries(ZLIB::ZLIB INTERFACE cunmf_zlib)
+  endif()
+  cunmf_fetch(libzip https://github.com/nih-at/libzip/releases/download/v1.11.3/libzip-1.11.3.tar.xz
+    9509d878ba788271c8b5abca9cfde1720f075335686237b7e9a9e7210fe67c1b)
+  # NumPy's archives are stored or deflated, and never encrypted.
+  cunmf_add_project(libzip zip ENABLE_BZIP2=OFF ENABLE_LZMA=OFF ENABLE_ZSTD=OFF
+    ENABLE_COMMONCRYPTO=OFF ENABLE_GNUTLS=OFF ENABLE_MBEDTLS=OFF ENABLE_OPENSSL=OFF
+    BUILD_DOC=OFF BUILD_EXAMPLES=OFF BUILD_OSSFUZZ=OFF BUILD_REGRESS=OFF BUILD_TOOLS=OFF
+    LIBZIP_DO_INSTALL=OFF)
+endfunction()
+
+function(cunmf_provide_hdf5)
+  set(HDF5_PREFER_PARALLEL OFF)
+  cunmf_find_library(hdf5 HDF5::HDF5 HDF5 1.10.5 COMPONENTS C)
+  if(found)
+    return()
+  endif()
+  cunmf_need(zlib)
+  cunmf_fetch(hdf5 https://github.com/HDFGroup/hdf5/releases/download/hdf5_1.14.5/hdf5-1.14.5.tar.gz
+    ec2e13c52e60f9a01491bb3158cb3778c985697131fc6a342262d32a26e58e44)
+  # Naming zlib's header tells it that its parent brings zlib.
+  cunmf_add_project(hdf5 hdf5-static H5_ZLIB_HEADER=zlib.h HDF5_ENABLE_SZIP_SUPPORT=OFF
+    HDF5_BUILD_EXAMPLES=OFF HDF5_BUILD_HL_LIB=OFF HDF5_BUILD_TOOLS=OFF HDF5_BUILD_UTILS=OFF
+    HDF5_ENABLE_EMBEDDED_LIBINFO=OFF HDF5_ENABLE_NONSTANDARD_FEATURES=OFF)
+  target_link_libraries(hdf5-static PRIVATE cunmf_zlib)
+  # Its code is cold beside zlib's, and this takes half the time to compile.
+  target_compile_options(hdf5-static PRIVATE -O1)
 endfunction()

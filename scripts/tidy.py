@@ -13,6 +13,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+# From release 22 on it does not search system headers for faults, which was most of its time.
+TIDY = "clang-tidy-22"
+# OpenMP's and the sanitizers', of the Clang that the fuzzers use.
+RUNTIME_HEADERS = "/usr/lib/llvm-19/lib/clang/19/include"
 
 
 def host_commands(build: Path) -> dict[Path, list[str]]:
@@ -20,9 +24,10 @@ def host_commands(build: Path) -> dict[Path, list[str]]:
     commands = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         source = Path(entry["file"])
-        words = shlex.split(entry["command"])
+        # Without the precompiled header, a file must include what it uses.
+        words = shlex.split(re.sub(r"-include \S*/cmake_pch\S*", "", entry["command"]))
         ours = source.is_relative_to(ROOT) and not re.search(
-            r"/(_deps|site-packages)/", str(source)
+            r"/(_deps|site-packages)/|/cmake_pch", str(source)
         )
         if ours and not words[0].endswith("nvcc"):
             commands[source] = words[1 : words.index("-o")]
@@ -31,7 +36,7 @@ def host_commands(build: Path) -> dict[Path, list[str]]:
 
 def lint(build: Path, source: Path, flags: list[str]) -> str:
     done = subprocess.run(
-        ["clang-tidy-19", "--quiet", str(source), "--", *flags, "-w"],
+        [TIDY, "--quiet", str(source), "--", *flags, "-w", "-idirafter", RUNTIME_HEADERS],
         cwd=build,
         capture_output=True,
         text=True,

@@ -26,7 +26,7 @@ if(CUNMF_MPI AND MPI_CXX_FOUND)
   add_library(cunmf_mpi MODULE mpi_world.cpp)
   target_link_libraries(cunmf_mpi PRIVATE cunmf_settings MPI::MPI_CXX)
   set_target_properties(cunmf_mpi PROPERTIES OUTPUT_NAME ${mpi_module}
-    LIBRARY_OUTPUT_DIRECTORY $<TARGET_FILE_DIR:cunmf> INSTALL_RPATH_USE_LINK_PATH ON)
+    LIBRARY_OUTPUT_DIRECTORY $<TARGET_FILE_DIR:cunmf>)
   add_dependencies(cunmf_cli cunmf_mpi)
   install(TARGETS cunmf_mpi LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
   if(SKBUILD)

@@ -34,7 +34,9 @@ endif()
 
 # A wheel holds the extension, the library and the command side by side.
 if(SKBUILD)
-  set_target_properties(cunmf_python cunmf_cli PROPERTIES INSTALL_RPATH $ORIGIN)
+  set_target_properties(cunmf_python PROPERTIES INSTALL_RPATH $ORIGIN)
+  get_target_property(rpath cunmf_cli INSTALL_RPATH)
+  set_target_properties(cunmf_cli PROPERTIES INSTALL_RPATH "$ORIGIN;${rpath}")
   install(TARGETS cunmf_python cunmf_cli DESTINATION cunmf COMPONENT python)
   install(FILES $<TARGET_FILE:cunmf> DESTINATION cunmf RENAME $<TARGET_SONAME_FILE_NAME:cunmf>
     COMPONENT python)

@@ -12,7 +12,7 @@ set(cases agreement_test.cpp arrays_test.cpp blocks_test.cpp defaults_test.cpp n
 add_library(cunmf_cases OBJECT support.cpp ${cases})
 target_include_directories(cunmf_cases PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(cunmf_cases PUBLIC cunmf_core cunmf_io GTest::gtest_main PRIVATE cunmf_json)
-set_source_files_properties(${cases} PROPERTIES COMPILE_OPTIONS -O0)  # slow to optimise, quick to run
+target_compile_options(cunmf_cases PRIVATE -O0)  # slow to optimise, quick to run
 set_source_files_properties(support.cpp PROPERTIES COMPILE_OPTIONS -O1)
 
 add_executable(cunmf_tests control_test.cpp pool_test.cpp platform_test.cpp threads_test.cpp)

@@ -1,7 +1,6 @@
-find_package(ZLIB REQUIRED)
 cunmf_sources(tests *_test.cpp)
 add_executable(io_tests ${tests})
-target_link_libraries(io_tests PRIVATE cunmf cunmf_io GTest::gtest_main ZLIB::ZLIB
+target_link_libraries(io_tests PRIVATE cunmf cunmf_io GTest::gtest_main cunmf_zlib
   $<TARGET_NAME_IF_EXISTS:cunmf_hdf5>)
 target_compile_definitions(io_tests PRIVATE CUNMF_IO_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures"
   CUNMF_FUZZ_SEEDS="${CMAKE_CURRENT_SOURCE_DIR}/../fuzz/seeds")

@@ -27,10 +27,10 @@ target_compile_definitions(cunmf_simulated PUBLIC
   CUNMF_SIMULATED THRUST_DEVICE_SYSTEM=THRUST_DEVICE_SYSTEM_CPP
   CCCL_DISABLE_FP16_SUPPORT _LIBCUDACXX___TUPLE_VECTOR_TYPES_H)
 # CUDA code reads floats as float4. -O1 compiles much faster than -O3 and runs nearly as fast.
-target_compile_options(cunmf_simulated PUBLIC -O1 -fno-strict-aliasing -Wno-unknown-pragmas)
+target_compile_options(cunmf_simulated PRIVATE -O1 PUBLIC -fno-strict-aliasing -Wno-unknown-pragmas)
 target_link_libraries(cunmf_simulated PUBLIC cunmf_core Boost::context)
 set_source_files_properties(cublas.cpp threads.cpp PROPERTIES COMPILE_OPTIONS -O3)
-set_source_files_properties(${test_sources} PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(watch_test.cpp PROPERTIES COMPILE_OPTIONS -O1)
 # Thrust binds a reference to null on purpose.
 set_property(SOURCE ../cuda/device_data_test.cu ${PROJECT_SOURCE_DIR}/src/cuda/algorithms.cu
   APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=null)
@@ -45,11 +45,13 @@ set_property(SOURCE ${kernel_sources} watch_test.cpp
 # The linker keeps the first copy of an inline function, which must be the one that the kernels'
 # options made. So the tests are objects too, and come second.
 add_library(cunmf_simulated_cases OBJECT ${test_sources} watch_test.cpp main.cpp)
+target_compile_options(cunmf_simulated_cases PRIVATE -O0)
 target_link_libraries(cunmf_simulated_cases PUBLIC cunmf_simulated cunmf_cases GTest::gtest)
 add_executable(cunmf_simulated_tests)
 target_link_libraries(cunmf_simulated_tests PRIVATE cunmf_simulated cunmf_simulated_cases cunmf_cases
   cunmf_core)
 add_test(NAME simulated COMMAND cunmf_simulated_tests --gtest_brief=1 ${gpu_test_filter})
+set_tests_properties(simulated PROPERTIES COST 2)  # the longest start first
 if(watch_options)
   # Every kind of half step, and whole fits. All the tests, or 132 multiprocessors, take minutes.
   add_test(NAME simulated_races COMMAND cunmf_simulated_tests --gtest_brief=1
