@@ -1,8 +1,9 @@
-"""Times Matrix Market reading against scipy.io.mmread and tocsr, and measures peak memory.
+"""Times the readers against SciPy, pandas and anndata, and measures peak memory.
 
-    python bench/read_speed.py build/bin/read_matrix [--entries 50000000]
+    python bench/read_speed.py build/bin/read_matrix [--entries 50000000] [--only mtx|csv|h5ad]
 
 Each reading is a fresh process on a file in the page cache. The best of three is reported.
+With OMP_NUM_THREADS=1, cunmf reads on one thread.
 """
 
 import argparse
@@ -15,13 +16,32 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-SCIPY = """
-import sys, time, scipy.io
+PEER = """
+import sys, time, {module}
 start = time.perf_counter()
-V = scipy.io.mmread(sys.argv[1]).tocsr()
-print(time.perf_counter() - start, V.data.nbytes + V.indices.nbytes + V.indptr.nbytes, V.data.sum())
+V = {reading}
+seconds = time.perf_counter() - start
+arrays = [V.data, V.indices, V.indptr] if hasattr(V, "indptr") else [V]
+print(seconds, sum(array.nbytes for array in arrays), arrays[0].sum(dtype=float))
 """
-FILES = [("counts", "rows"), ("counts", "columns"), ("reals", "rows"), ("counts", "nothing")]
+PEERS = {
+    "mtx": ("scipy.io", "scipy.io.mmread(sys.argv[1]).tocsr()"),
+    "csv": ("pandas", "pandas.read_csv(sys.argv[1], index_col=0).to_numpy()"),
+    "h5ad": ("anndata", "anndata.read_h5ad(sys.argv[1]).X.tocsr()"),
+}
+# A table's layout is its number of columns; any other file's is what its entries are sorted by.
+FILES = [
+    ("mtx", "counts", "rows"),
+    ("mtx", "counts", "columns"),
+    ("mtx", "reals", "rows"),
+    ("mtx", "counts", "nothing"),
+    ("csv", "counts", "8"),
+    ("csv", "counts", "500"),
+    ("csv", "reals", "500"),
+    ("csv", "counts", "20000"),
+    ("h5ad", "counts", "rows"),
+    ("h5ad", "counts", "columns"),
+]
 
 
 class Reading(NamedTuple):
@@ -31,23 +51,35 @@ class Reading(NamedTuple):
     total: float
 
 
-def write_file(path: Path, entries: int, values: str, sorted_by: str) -> None:
+def write_file(path: Path, entries: int, values: str, layout: str) -> None:
+    import anndata
     import numpy as np
+    import pandas as pd
     import scipy.io
     import scipy.sparse
 
     random = np.random.default_rng(0)
-    per_row, gap = 250, 400
+    per_row, gap = int(layout) if path.suffix == ".csv" else 250, 400
     rows = entries // per_row
+    shape = rows, per_row
+    data = random.geometric(0.5, shape) if values == "counts" else random.random(shape)
+    if path.suffix == ".csv":
+        pd.DataFrame(data).add_prefix("c").add_prefix("r", axis=0).to_csv(path)
+        return
     row = np.repeat(np.arange(rows, dtype=np.int32), per_row)
     col = np.tile(np.arange(per_row, dtype=np.int32) * gap, rows)
     col += random.integers(gap, size=col.size, dtype=np.int32)
-    data = random.geometric(0.5, col.size) if values == "counts" else random.random(col.size)
-    if sorted_by == "nothing":
+    data = data.ravel()
+    if layout == "nothing":
         order = random.permutation(col.size)
         row, col, data = row[order], col[order], data[order]
     V = scipy.sparse.coo_array((data, (row, col)), shape=(rows, per_row * gap))
-    scipy.io.mmwrite(path, V.tocsc() if sorted_by == "columns" else V)
+    if path.suffix == ".mtx":
+        scipy.io.mmwrite(path, V.tocsc() if layout == "columns" else V)
+        return
+    anndata.settings.allow_write_nullable_strings = True
+    X = V.astype(np.float32).asformat("csc" if layout == "columns" else "csr")
+    anndata.AnnData(X).write_h5ad(path)
 
 
 def measure(command: list[str]) -> Reading:
@@ -65,30 +97,36 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("reader", help="the read_matrix program of a release build with tests")
     parser.add_argument("--entries", type=int, default=50_000_000)
+    parser.add_argument("--only", choices=PEERS)
     arguments = parser.parse_args()
-    readers = {
-        "SciPy": [sys.executable, "-c", SCIPY],
-        "cunmf f32": [arguments.reader, "f32"],
-        "cunmf f64": [arguments.reader, "f64"],
-    }
-    print("| Values | Sorted by | Reader | Seconds | Process CPU s | Speed-up | Peak / matrix |")
-    print("|---|---|---|---|---|---|---|")
-    for values, sorted_by in FILES:
+    print(
+        "| File | Values | Layout | Reader | Seconds | Process CPU s | Speed-up | Peak / matrix |"
+    )
+    print("|---|---|---|---|---|---|---|---|")
+    for kind, values, layout in FILES:
+        if arguments.only not in (None, kind):
+            continue
+        peer, call = PEERS[kind]
+        readers = {
+            peer: [sys.executable, "-c", PEER.format(module=peer, reading=call)],
+            "cunmf f32": [arguments.reader, "f32"],
+            "cunmf f64": [arguments.reader, "f64"],
+        }
         with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "V.mtx")
+            path = Path(folder, f"V.{kind}")
             # A child's peak memory starts at its parent's, so this process has to stay small.
             with multiprocessing.Pool(1) as pool:
-                pool.apply(write_file, (path, arguments.entries, values, sorted_by))
+                pool.apply(write_file, (path, arguments.entries, values, layout))
             best = {
                 name: min(measure([*command, str(path)]) for _ in range(3))
                 for name, command in readers.items()
             }
         for name, reading in best.items():
-            if not math.isclose(reading.total, best["SciPy"].total, rel_tol=1e-7):
-                sys.exit(f"{name} read other values than SciPy")
+            if not math.isclose(reading.total, best[peer].total, rel_tol=1e-7):
+                sys.exit(f"{name} read other values than {peer}")
             print(
-                f"| {values} | {sorted_by} | {name} | {reading.seconds:.2f} "
-                f"| {reading.cpu_seconds:.2f} | {best['SciPy'].seconds / reading.seconds:.2f} "
+                f"| {kind} | {values} | {layout} | {name} | {reading.seconds:.2f} "
+                f"| {reading.cpu_seconds:.2f} | {best[peer].seconds / reading.seconds:.2f} "
                 f"| {reading.peak_ratio:.2f} |",
                 flush=True,
             )

@@ -19,6 +19,9 @@ inline constexpr Index max_side = std::numeric_limits<std::int32_t>::max();
 /// Why a matrix of this size is refused, if it is. The sizes are a file's claims, so any number.
 std::optional<std::string> size_problem(double rows, double cols, double stored);
 
+/// Throws OutOfMemory if the matrix of this file would not fit.
+void require_memory(double bytes, const std::string& name);
+
 /// Where a value stands in its file. Each reader gives the two numbers their meaning.
 struct Place {
   Index major = 0;
@@ -37,8 +40,9 @@ class ValueCheck {
   template <class T>
   T narrow(double value, Place place) {
     using Limits = std::numeric_limits<T>;
-    if (value >= Limits::min() && value <= Limits::max()) return static_cast<T>(value);
-    if (value == 0) return 0;
+    // No branch tells zeros from the rest, since it could not be predicted. Adding 0 mends -0.
+    const int usual = int{value >= Limits::min()} - int{value > Limits::max()} + int{value == 0};
+    if (usual != 0) return static_cast<T>(value + 0.0);
     if (std::isnan(value) && allow_missing_) return Limits::quiet_NaN();
     if (!(value > 0) || std::isinf(value)) {
       refused_.add(value, place);

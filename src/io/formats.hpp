@@ -13,6 +13,9 @@
 
 namespace cunmf::io {
 
+/// The files that read() opens for this path: itself or a 10x folder's, with any labels beside it.
+std::vector<std::filesystem::path> files_read_for(const std::filesystem::path& path);
+
 template <class T>
 Dataset<T> read_matrix_market(Source& source, const ReadOptions& options, bool transpose = false);
 

@@ -67,6 +67,7 @@ Dataset<T> read_dense(const Array& array, const ReadOptions& options, std::strin
   const Index cols = array.cols();
   if (const auto problem = size_problem(rows, cols, 1.0 * rows * cols)) array.fail(*problem);
   const Slice own = even_slice(options.share, rows, cols);
+  require_memory(1.0 * own.rows(rows) * own.cols(cols) * sizeof(T), array.name());
   DenseMatrix<T> matrix = zeros<T>(own.rows(rows), own.cols(cols));
 
   ValueCheck check(options);
@@ -97,6 +98,9 @@ Dataset<T> read_compressed(const Compressed& stored, const ReadOptions& options,
   }
   const auto rows = static_cast<Index>(stored.rows);
   const auto cols = static_cast<Index>(stored.cols);
+  const double entry_bytes = 1.0 * data.rows() * (sizeof(T) + sizeof(std::int32_t));
+  const double offset_bytes = (2 * stored.rows + stored.cols) * sizeof(Index);
+  require_memory(entry_bytes / options.share.processes + offset_bytes, stored.group.name());
   const Pattern pattern(stored, data.rows());
 
   const bool shared = options.share.processes > 1;

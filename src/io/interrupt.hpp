@@ -34,15 +34,33 @@ inline void check_interrupt() {
   Interruptible::check();
 }
 
+inline constexpr std::size_t values_between_checks = std::size_t{1} << 22;
+
 /// resize(), in steps: the first touch of gigabytes takes seconds.
 template <class T>
 void grow(std::vector<T>& values, std::size_t size) {
-  constexpr std::size_t step = std::size_t{1} << 22;
   values.reserve(size);
   while (values.size() < size) {
     check_interrupt();
-    values.resize(std::min(size, values.size() + step));
+    values.resize(std::min(size, values.size() + values_between_checks));
   }
+}
+
+/// Makes room for `more` values, and moves those that are there in steps.
+template <class T>
+void make_room(std::vector<T>& values, std::size_t more) {
+  const std::size_t needed = values.size() + more;
+  if (needed <= values.capacity()) return;
+  // Room that is never touched costs nothing, until it is more than the system will promise.
+  std::vector<T> larger;
+  larger.reserve(needed * (needed < (std::size_t{1} << 25) ? 8 : 2));
+  while (larger.size() < values.size()) {
+    check_interrupt();
+    const auto next = values.begin() + larger.size();
+    larger.insert(larger.end(), next,
+                  next + std::min(values_between_checks, values.size() - larger.size()));
+  }
+  values.swap(larger);
 }
 
 template <class T>

@@ -191,6 +191,12 @@ Labels given_labels(const fs::path& path, Index count, const char* axis, const R
 
 }  // namespace
 
+std::vector<fs::path> files_read_for(const fs::path& path) {
+  if (const auto files = find_10x(path)) return {files->matrix, files->barcodes, files->features};
+  if (const auto vocabulary = find_vocabulary(path)) return {path, *vocabulary};
+  return {path};
+}
+
 }  // namespace cunmf::io
 
 template <class T>

@@ -21,11 +21,11 @@ std::string label_cell(std::string_view label) {
 bool Records::next(Record& record) {
   const auto is_break = [](char c) { return c == '\n' || c == '\r'; };
   const bool by_blanks = separator == ' ';
-  const char other = by_blanks ? '\t' : separator;
-  const auto ends_cell = [&](char c) { return c == separator || c == other || is_break(c); };
+  const char one = separator, other = by_blanks ? '\t' : separator;
+  const auto ends_cell = [=](char c) { return c == one || c == other || is_break(c); };
   const char* end = text.data() + text.size();
-  const auto past_blanks = [&](const char* at) {
-    while (at != end && (*at == ' ' || (*at == '\t' && separator != '\t'))) ++at;
+  const auto past_blanks = [=](const char* at) {
+    while (at != end && (*at == ' ' || (*at == '\t' && one != '\t'))) ++at;
     return at;
   };
   if (text.empty()) return false;
@@ -51,8 +51,9 @@ bool Records::next(Record& record) {
       record.cells.push_back(trimmed(cell));
     } else {
       if (opens && !record.marked) return false;
-      stop = std::find_if(at, end, ends_cell);
-      record.cells.push_back(trimmed({at, stop}));
+      for (stop = at; stop != end && !ends_cell(*stop);) ++stop;
+      const bool padded = stop != at && is_blank(stop[-1]);
+      record.cells.emplace_back(at, padded ? trimmed({at, stop}).size() : stop - at);
     }
     at = by_blanks ? past_blanks(stop) : stop;
     more = at != end && !is_break(*at);

@@ -57,10 +57,11 @@ struct Body {
   T value(const Record& row, Index col) {
     const std::string_view cell = row.cells[col];
     const Place place{row.line, col + 1};
-    if (const auto number = cell_number(cell)) {
-      see_mark(cell, place);
-      return check.narrow<T>(*number, place);
-    }
+    auto number = to_number(cell);
+    // Once points are settled, or whole numbers have been seen, most cells have nothing to tell.
+    const bool usual = number && (settled ? mark == '.' : has_small_whole && cell.size() == 1);
+    if (!usual && (number || (number = cell_number(cell)))) see_mark(cell, place);
+    if (number) return check.narrow<T>(*number, place);
     if (!is_missing(cell)) {
       refuse(place, "{} is not a number; remove units and thousands separators, or pass {} or {}",
              excerpt(cell), table.flag(col > 0 ? "drop" : "row_names", table.columns[col]),
@@ -77,30 +78,28 @@ struct Body {
     const Index width = std::ssize(table.columns);
     Labels skipped;
     Index empty_rows = 0;
-    const auto take = [&](const Record& row) {
-      const Index filled = row.filled(), cells = std::ssize(row.cells);
-      const std::string_view first = row.cell(0);
-      const auto dropped = [&](Index col) { return table.drops(row.cell(col)); };
-      if (std::ranges::any_of(table.names, dropped) || table.drops(row)) return;
-      const bool summary = first.find('_') < 2 && matches(first, counter_summaries) &&
-                           !table.keeps({std::string(first)});
-      if (filled == 0) {
-        empty_rows += row.line > table.first_line && cells >= width;
-      } else if (row.line < table.first_line || summary || table.is_comment(row, width)) {
-        skipped.emplace_back(first);
-      } else if (cells >= width && filled <= width) {
-        add(row, std::exchange(empty_rows, 0));
-      } else {
-        refuse({row.line, std::min(cells, width) + 1},
-               "the row that starts with {} is too {} for {} columns; {} leaves it out",
-               excerpt(first), cells < width ? "short" : "long", width, drop(row.line));
-      }
-    };
     Records records{"", table.separator, source.line_number() + 1};
     for (std::size_t bytes = Source::few_rows_bytes; !source.peek(1).empty();) {
       const std::size_t offered = (records.text = source.lines_ahead(bytes)).size();
       for (Record row; records.next(row);) {
-        if (row.line != table.header_line) take(row);
+        const Index filled = row.filled(), cells = std::ssize(row.cells);
+        const std::string_view first = row.cell(0);
+        const auto dropped = [&](Index col) { return table.drops(row.cell(col)); };
+        if (row.line == table.header_line) continue;
+        if (std::ranges::any_of(table.names, dropped) || table.drops(row)) continue;
+        const bool summary = first.find('_') < 2 && matches(first, counter_summaries) &&
+                             !table.keeps({std::string(first)});
+        if (filled == 0) {
+          empty_rows += row.line > table.first_line && cells >= width;
+        } else if (row.line < table.first_line || summary || table.is_comment(row, width)) {
+          skipped.emplace_back(first);
+        } else if (cells >= width && filled <= width) {
+          add(row, std::exchange(empty_rows, 0));
+        } else {
+          refuse({row.line, std::min(cells, width) + 1},
+                 "the row that starts with {} is too {} for {} columns; {} leaves it out",
+                 excerpt(first), cells < width ? "short" : "long", width, drop(row.line));
+        }
       }
       if (!source.take(offered - records.text.size()).empty()) continue;
       if ((bytes *= 4) <= Source::max_row_bytes) continue;
@@ -118,28 +117,9 @@ struct Body {
   }
 };
 
-template <class T>
-Dataset<T> read_long(Table& table) {
-  Body body{table};
-  EntryBlocks<T> entries;
-  std::array<Labels, 2> labels;
-  std::array<std::unordered_map<std::string, std::int32_t>, 2> places;
-  Index count = 0;
-  body.for_each_row([&](const Record& row, Index /*empty_rows*/) {
-    const auto place = [&](int axis) {
-      const std::string_view key = row.cells[table.names[axis]];
-      if (key.empty()) body.refuse({row.line, table.names[axis] + 1}, "the name is empty");
-      const auto [found, is_new] = places[axis].try_emplace(std::string(key), labels[axis].size());
-      if (is_new) labels[axis].push_back(checked_label(key, table.source, row.line, table.options));
-      return found->second;
-    };
-    append(entries, {place(0), place(1), body.value<T>(row, table.values[0])});
-    ++count;
-  });
-  auto& [rows, columns] = labels;
-  auto sums = assemble(std::move(entries), rows.size(), columns.size(), table.options.threads);
-  if (count > std::ssize(sums.values)) table.notes.emplace_back("repeated pairs were added up");
-  return {std::move(sums), std::move(rows), std::move(columns)};
+void doubt_total(const Item& item, const Table& table) {
+  const std::string whether = excerpt(item.shown()) + " is a total or data";
+  table.ambiguous(whether, table.flag("drop", item), table.flag("keep", item));
 }
 
 // Looks for a row at an edge that sums up the others. That can happen by chance, so it takes a
@@ -161,9 +141,39 @@ void check_totals(DenseView<const T> V, bool labelled, const ItemOf& item_of, Ta
     }
     if (!covers || !any || table.keeps(item)) continue;
     if (labelled && !named) return table.note("kept, though the sum of the others", {item.name});
-    table.ambiguous(excerpt(item.shown()) + " is a total or data", table.flag("drop", item),
-                    table.flag("keep", item));
+    doubt_total(item, table);
   }
+}
+
+template <class T>
+Dataset<T> read_long(Table& table) {
+  Body body{table};
+  EntryBlocks<T> entries;
+  std::array<Labels, 2> labels;
+  std::array<std::unordered_map<std::string, std::int32_t>, 2> places;
+  Index count = 0;
+  double sum = 0;
+  body.for_each_row([&](const Record& row, Index /*empty_rows*/) {
+    const auto place = [&](int axis) {
+      const std::string_view key = row.cells[table.names[axis]];
+      if (key.empty()) body.refuse({row.line, table.names[axis] + 1}, "the name is empty");
+      if (count > 0 && key == labels[axis].back()) return std::int32_t(labels[axis].size() - 1);
+      const auto [found, is_new] = places[axis].try_emplace(std::string(key), labels[axis].size());
+      if (is_new) labels[axis].push_back(checked_label(key, table.source, row.line, table.options));
+      return found->second;
+    };
+    const T value = body.value<T>(row, table.values[0]);
+    append(entries, {place(0), place(1), value});
+    if (++count > 2 && value >= 0.99 * sum) {
+      const Item item{std::string(row.cells[table.names[0]]), Item::line(row.line)};
+      if (matches(item.name, totals) && !table.keeps(item)) doubt_total(item, table);
+    }
+    sum += value;
+  });
+  auto& [rows, columns] = labels;
+  auto sums = assemble(std::move(entries), rows.size(), columns.size(), table.options.threads);
+  if (count > std::ssize(sums.values)) table.notes.emplace_back("repeated pairs were added up");
+  return {std::move(sums), std::move(rows), std::move(columns)};
 }
 
 template <class T>
@@ -176,6 +186,7 @@ Dataset<T> read_wide(Table& table) {
   body.for_each_row([&](const Record& row, Index empty_rows) {
     // Bare separators between rows of data are a row of missing values, where those are allowed.
     if (!options.allow_missing || !table.names.empty()) empty_rows = 0;
+    make_room(V.values, (empty_rows + 1) * V.cols);
     V.values.insert(V.values.end(), empty_rows * V.cols, NAN);
     lines.resize(V.rows += empty_rows + 1, row.line);
     std::string name;
@@ -201,9 +212,7 @@ Dataset<T> read_table(Source& source, const ReadOptions& options) {
   Table table{source, options};
   table.find_layout();
   Dataset<T> data = table.is_long ? read_long<T>(table) : read_wide<T>(table);
-  for (const std::string& name : options.drop) {
-    if (!table.dropped.contains(name)) source.fail("no row or column is called " + excerpt(name));
-  }
+  for (auto name : table.unseen) source.fail("no row or column is called " + excerpt(name));
   if (data.view().rows == 0) source.fail("no rows of numbers are left");
   data.notes = std::move(table.notes);
   return data;

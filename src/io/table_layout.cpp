@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <deque>
+#include <span>
 
 #include <fmt/core.h>
 
@@ -203,34 +204,34 @@ bool assign_long(const Rows& rows, const Summaries& all, Columns at, Table& tabl
 // A spare column is not data, and names the rows only if no other does.
 enum class Role { value, name, spare, doubtful };
 
-// `later` are the columns of numbers after this one, if none came before.
-Role role_of_numbers(const Rows& rows, Index i, std::string_view name, const Summary& column,
-                     const Summaries& later, bool last) {
-  const bool leads = !later.empty();
-  const bool keyed = leads && matches(name, ids) && (column.least > 0 || column.monotone);
-  if (column.whole && (keyed || ends_in_id(name))) {
-    return leads && distinct(rows, i, i) == std::ssize(rows) ? Role::spare : Role::doubtful;
+// A column leads if data comes after it, and none before.
+Role role_of_numbers(const Rows& rows, const Summaries& all, Index i, std::string_view name,
+                     bool leads, bool edge) {
+  const Summary& own = all[i];
+  const bool id = ends_in_id(name) || (edge && matches(name, ids) && (own.least > 0 || own.even));
+  const bool axis = matches(name, axes) && own.monotone && own.numbers > (leads ? 2 : 3);
+  if (axis || (id && own.whole)) {
+    return leads && distinct(rows, i, i) == std::ssize(rows) ? Role::name : Role::doubtful;
   }
-  if (leads && matches(name, axes) && column.monotone && column.numbers > 2) return Role::spare;
-  if ((leads || last) && column.least > 0 && matches(name, attributes)) return Role::doubtful;
-  if (!leads || column.numbers < 4) return Role::value;
-  const bool rises = column.whole && column.monotone && column.sorted && column.numbers >= 8;
-  if ((column.even || rises) && !all_of(later, &Summary::monotone)) return Role::doubtful;
-  const bool dwarfs = column.mean > 50 * std::ranges::max(later, {}, &Summary::mean).mean;
-  return dwarfs && column.whole && column.least > 0 ? Role::doubtful : Role::value;
+  if (edge && own.least > 0 && matches(name, attributes)) return Role::doubtful;
+  if (!leads || own.numbers < 4) return Role::value;
+  const auto later = std::span(all).subspan(i + 1);
+  const bool rises = own.whole && own.monotone && own.sorted && own.numbers >= 8;
+  if ((own.even || rises) && !all_of(later, &Summary::monotone)) return Role::doubtful;
+  const bool dwarfs = own.mean > 50 * std::ranges::max(later, {}, &Summary::mean).mean;
+  return dwarfs && own.whole && own.least > 0 ? Role::doubtful : Role::value;
 }
 
 void assign_wide(const Rows& rows, const Summaries& all, const Columns& at, Table& table) {
   const ReadOptions& options = table.options;
   Columns spare;
   bool in_locus = false;
+  Index last = 0;
+  for (const Index i : at) last = all[i].is_text() ? last : i;
   for (const Index i : at) {
     const Item& item = table.columns[i];
     const bool text = all[i].texts > all[i].numbers * (i == 0 ? 1 : 8);
-    Summaries later;
-    for (std::size_t j = 0; j < at.size() && table.values.empty() && !text; ++j) {
-      if (at[j] > i && !all[at[j]].is_text()) later.push_back(all[at[j]]);
-    }
+    const bool leads = table.values.empty() && i < last;
     const auto is = [&](Index j, auto names) { return matches(table.columns[j].name, names); };
     in_locus = in_locus ? is(i, loci) : i != at.back() && is(i, chromosomes) && is(i + 1, loci);
     Role role = text ? Role::name : Role::value;
@@ -239,7 +240,7 @@ void assign_wide(const Rows& rows, const Summaries& all, const Columns& at, Tabl
     } else if (!table.keeps(item)) {
       const bool unheaded = i == 0 && table.header_line > 0 && item.name.empty();
       if (text && all[i].formatted && !unheaded) role = Role::doubtful;
-      if (!text) role = role_of_numbers(rows, i, item.name, all[i], later, i == at.back());
+      if (!text) role = role_of_numbers(rows, all, i, item.name, leads, leads || i == last);
       if (in_locus || (text ? is(i, "description") : unheaded)) role = Role::spare;
     }
     if (role == Role::doubtful) {
@@ -250,7 +251,7 @@ void assign_wide(const Rows& rows, const Summaries& all, const Columns& at, Tabl
     }
     (role == Role::value ? table.values : role == Role::name ? table.names : spare).push_back(i);
   }
-  const bool usual = table.names == Columns{0};
+  const bool usual = table.names == Columns{0} && (all[0].is_text() || options.row_names);
   if (table.names.empty()) std::swap(table.names, spare);
   if (!usual) note_columns(table, "read as row names", table.names);
   note_columns(table, "columns left out as not data", spare);
@@ -275,16 +276,6 @@ bool Table::is_comment(const Record& row, Index width) const {
   return std::ssize(row.cells) < width || row.filled() > width + 1 || row.filled() < 2 ||
          (rest.texts > 0 && rest.numbers == 0) || cell_number(name) ||
          (separator == ' ' && name.empty());
-}
-
-bool Table::drops(std::string_view name) {
-  const auto found = to_drop.find(name);
-  return found != to_drop.end() && (dropped.insert(*found), true);
-}
-
-bool Table::keeps(const Item& item) const {
-  const auto is_item = [&](const auto& name) { return name == item.name || name == item.place; };
-  return std::ranges::any_of(options.keep, is_item);
 }
 
 std::string Table::flag(std::string_view field, const Item& item) const {

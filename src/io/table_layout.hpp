@@ -24,7 +24,8 @@ struct Item {
 struct Table {
   Source& source;
   const ReadOptions& options;
-  std::set<std::string_view> to_drop{options.drop.begin(), options.drop.end()}, dropped;
+  std::set<std::string_view> drop{options.drop.begin(), options.drop.end()}, unseen = drop;
+  std::set<std::string_view> keep{options.keep.begin(), options.keep.end()};
   std::vector<std::string> notes;
 
   char separator = ',';
@@ -38,9 +39,9 @@ struct Table {
   void find_layout();
   /// A marked line is a row if it has the table's shape, as the row of a hashtag has.
   [[nodiscard]] bool is_comment(const Record& row, Index width) const;
-  bool drops(std::string_view name);
-  bool drops(const Record& row) { return !to_drop.empty() && drops(Item::line(row.line)); }
-  [[nodiscard]] bool keeps(const Item& item) const;
+  bool drops(std::string_view name) { return unseen.erase(name) > 0 || drop.contains(name); }
+  bool drops(const Record& row) { return !drop.empty() && drops(Item::line(row.line)); }
+  bool keeps(const Item& item) const { return keep.contains(item.name) || keep.count(item.place); }
   /// "drop", "keep" or "row_names" for this item, which goes by its place if its name is awkward.
   [[nodiscard]] std::string flag(std::string_view field, const Item& item) const;
   [[noreturn]] void ambiguous(std::string_view whether, std::string_view a,

@@ -55,12 +55,4 @@ const char* scan_number(const char* begin, const char* end, double& value) {
   return parsed.ec == std::errc::invalid_argument ? begin : parsed.ptr;
 }
 
-std::optional<double> to_number(std::string_view text) {
-  double value = 0;
-  const char* begin = text.data();
-  const char* end = begin + text.size();
-  if (text.empty() || scan_number(begin, end, value) != end) return std::nullopt;
-  return value;
-}
-
 }  // namespace cunmf::io

@@ -1,6 +1,7 @@
 // Small operations on text that the readers share.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -37,6 +38,27 @@ std::string listed(const std::vector<std::string>& names);
 /// One beyond the range of double becomes infinite.
 const char* scan_number(const char* begin, const char* end, double& value);
 /// Nothing unless the whole text is one number.
-std::optional<double> to_number(std::string_view text);
+inline std::optional<double> to_number(std::string_view text) {
+  // Most numbers are short and have no exponent. Their digits and their power of ten are then
+  // exact, so one division rounds them rightly.
+  constexpr std::size_t exact_digits = 15;
+  if (text.empty()) return std::nullopt;
+  if (text.size() <= exact_digits && is_digit(text[0])) {
+    std::int64_t digits = 0;
+    std::int64_t power = 1;
+    const char* at = text.data();
+    const char* end = at + text.size();
+    for (; at != end && is_digit(*at); ++at) digits = digits * 10 + (*at - '0');
+    if (at == end) return static_cast<double>(digits);
+    if (*at == '.') {
+      for (++at; at != end && is_digit(*at); ++at, power *= 10) digits = digits * 10 + (*at - '0');
+      if (at == end) return static_cast<double>(digits) / static_cast<double>(power);
+    }
+  }
+  double value = 0;
+  const char* begin = text.data();
+  const char* end = begin + text.size();
+  return scan_number(begin, end, value) == end ? std::optional(value) : std::nullopt;
+}
 
 }  // namespace cunmf::io

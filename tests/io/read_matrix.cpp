@@ -1,6 +1,7 @@
 // read_matrix f32|f64 FILE: reads a file and prints the seconds that it took, the matrix's bytes
 // and the sum of its values, for bench/read_speed.py.
 #include <chrono>
+#include <cstdint>
 #include <cstdio>
 #include <numeric>
 #include <string_view>
@@ -14,11 +15,11 @@ void measure(const char* path) {
   const auto start = std::chrono::steady_clock::now();
   const auto data = cunmf::read<T>(path);
   const std::chrono::duration<double> seconds = std::chrono::steady_clock::now() - start;
-  const auto& matrix = std::get<cunmf::SparseMatrix<T>>(data.matrix);
-  const std::size_t bytes = matrix.values.size() * (sizeof(T) + sizeof(matrix.indices[0])) +
-                            matrix.offsets.size() * sizeof(matrix.offsets[0]);
-  std::printf("%f %zu %.17g\n", seconds.count(), bytes,
-              std::accumulate(matrix.values.begin(), matrix.values.end(), 0.0));
+  const cunmf::MatrixView<T> V = data.view();
+  const std::size_t count = V.is_sparse() ? V.stored : V.rows * V.cols;
+  const std::size_t pattern = count * sizeof(std::int32_t) + (V.rows + 1) * sizeof(cunmf::Index);
+  std::printf("%f %zu %.17g\n", seconds.count(), count * sizeof(T) + (V.is_sparse() ? pattern : 0),
+              std::accumulate(V.values, V.values + count, 0.0));
 }
 
 }  // namespace

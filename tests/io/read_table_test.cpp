@@ -1,7 +1,9 @@
 // Files that imitate those of real programs are in tests/cli/tables.
 #include <algorithm>
+#include <random>
 
 #include "io/records.hpp"
+#include "io/text.hpp"
 #include "read_cases.hpp"
 
 namespace cunmf::io {
@@ -81,6 +83,7 @@ TEST_F(Read, TextColumnsAreLabelsAndCommentsAreSkipped) {
       {{"x,kind,y\n1,a,2\n3,b,0\n", "a b | x y | 1 2; 3 0"},
        {"1 2 a\n3 0 b\n", "a b | | 1 2; 3 0"},
        {"doc,x,kind\na,1,p\nb,3,q\n", "a p b q | x | 1; 3"},
+       {"id,x,kind\n7,1,p\n5,3,p\n", "7 p 5 p | x | 1; 3"},
        {"chrom,start,end,x\nchr1,5,9,1\nchr2,7,8,3\n", "chr1 5 9 chr2 7 8 | x | 1; 3"},
        {"By,me\nOn,Monday\ndoc,x,y\na,1,2\n", "a | x y | 1 2"},
        {"# it is 5\" long, \"or so\nx,y\n1,2\n  # a, b\n#7,8\n3,0\n", "| x y | 1 2; 3 0"},
@@ -108,6 +111,9 @@ TEST_F(Read, NumbersThatAreNotDataAreNeverFittedSilently) {
        {pairs, "long_form = true or keep = {\"column 1\"}"},
        {"doc,word,n\na,x,1\na,y,2\nb,x,3\n", "long_form = true"},
        {"doc,x,batch_id,y\na,1,7,2\nb,3,7,0\n", "drop = {\"batch_id\"}"},
+       {"x,nm\n1,400\n7,403\n0,405\n2,409\n", "drop = {\"nm\"}"},
+       {"a,x,1\nb,y,2\nTotal,z,3\n", "drop = {\"Total\"}", {.long_form = true}},
+       {"rating,item,user\n4,31,a\n5,12,b\n3,12,a\n", "drop = {\"item\"}"},
        {"doc,x,y,Length\na,1,2,900\nb,3,0,450\n", "drop = {\"Length\"}"},
        {"doc,x,y\nTotal,4,6\na,1,2\nb,3,4\n", "drop = {\"Total\"}"},
        {"doc,x,y\na,1,2\nb,3,4\nSum,4,6\nMean,2,3\n", "drop = {\"Sum\"}"},
@@ -167,6 +173,16 @@ TEST_F(Read, AnEncodingIsNamedAndNeverGuessed) {
                            {"1,2\n\xD6", "byte 5 is not valid", {.encoding = "gbk"}}});
   EXPECT_TRUE(
       refuses<InvalidOption>([&] { read<float>(root / "t.csv", {.encoding = "x"}); }, "unknown"));
+}
+
+TEST(ToNumber, RoundsAsTheCLibraryDoes) {
+  std::mt19937_64 random(1);
+  for (int trial = 0; trial < 20'000; ++trial) {
+    std::string text = std::to_string(random()).substr(0, 1 + random() % 19);
+    if (trial % 4 > 0) text.insert(random() % (text.size() + 1), ".");
+    ASSERT_EQ(to_number(text), std::stod(text)) << text;
+  }
+  for (const char* text : {"", ".", "1..2", "1.2.3", "1.2x", "1 2"}) EXPECT_FALSE(to_number(text));
 }
 
 TEST(LabelCell, StaysTextInASpreadsheet) {

@@ -119,6 +119,10 @@ TEST_F(Read, TenXHasCellsAsRows) {
   const auto cells = read<double>(root / "x");
   EXPECT_EQ(shown(cells), "AC-1 GT-1 | A (E1) A (E2) B | 0 0 5; 6 0 0");
   EXPECT_EQ(cells.notes, Labels{"features of every type were kept: 1 Antibody, 2 Gene"});
+  write("x/S2_barcodes.tsv", "AC-1\n");
+  EXPECT_EQ(files_read_for(root / "x/S1_matrix.mtx.gz"),
+            (std::vector{root / "x/S1_matrix.mtx.gz", root / "x/S1_barcodes.tsv",
+                         root / "x/S1_features.tsv.gz"}));
 }
 
 TEST_F(Read, LabelsMustBeAsManyAsTheAxis) {

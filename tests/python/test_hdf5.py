@@ -2,6 +2,7 @@
 
 import gzip
 import shutil
+import zlib
 
 import anndata
 import h5py
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
-from helpers import C, S, assert_same_factors, data, factors, run
+from helpers import C, S, assert_same_factors, data, factors, run, run_script
 from numpy.testing import assert_array_equal
 
 import cunmf
@@ -199,6 +200,25 @@ def test_bad_files_are_refused_by_name(path, capfd, change, cause):
     with pytest.raises(cunmf.InvalidInput, match=cause):
         cunmf.read(path)
     assert capfd.readouterr().err == ""
+
+
+def test_a_matrix_too_large_for_memory_is_refused_with_its_bytes(path):
+    zeros = zlib.compress(bytes(10**6), 1)
+    with h5py.File(path, "r+") as file:
+        del file["X"]
+        X = file.create_dataset("X", (1000, 10**6), "u1", chunks=(1, 10**6), compression="gzip")
+        for row in range(1000):
+            X.id.write_direct_chunk((row, 0), zeros)
+    printed = run_script(f"""
+        import resource, cunmf
+        resource.setrlimit(resource.RLIMIT_DATA, (2**32, 2**32))
+        try:
+            cunmf.read({str(path)!r})
+        except MemoryError as error:
+            print(error)
+    """)
+    assert "reading" in printed
+    assert "8000000000" in printed.replace(",", "")
 
 
 def test_a_truncated_or_packed_file(path):
