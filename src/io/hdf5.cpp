@@ -132,7 +132,7 @@ Labels Node::strings(hid_t stored, Index count, const Read& read) const {
     std::for_each(all->begin(), all->end(), H5free_memory);
   };
   const std::unique_ptr<std::vector<char*>, decltype(release)> owner(&pointers, release);
-  read(type, pointers.data());
+  read(type, static_cast<void*>(pointers.data()));
   for (const char* text : pointers) texts.emplace_back(text != nullptr ? text : "");
   return texts;
 }

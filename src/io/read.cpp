@@ -162,8 +162,7 @@ Dataset<T> read_by_content(const fs::path& path, const ReadOptions& options) {
 #ifdef CUNMF_HAVE_HDF5
     return read_hdf5<T>(path, options);
 #else
-    source.fail(
-        "this is HDF5, and cunmf was built without it; install libhdf5-dev and build again");
+    source.fail("this is HDF5, and cunmf was built without it; build again with -DCUNMF_HDF5=ON");
 #endif
   }
   if (kind == Kind::npz) return read_npz<T>(Archive::of_zip(path), options);

@@ -30,7 +30,7 @@ bool Records::next(Record& record) {
   };
   if (text.empty()) return false;
   const char* at = past_blanks(text.data());
-  record = {line, at != end && (*at == '#' || *at == '!'), std::move(record.cells)};
+  record = {line, at != end && (*at == '#' || *at == '!' || *at == '%'), std::move(record.cells)};
   record.cells.clear();
   // A comment's quotes need not pair up, so they count only where they make a cell.
   const char* limit = record.marked ? std::find_if(at, end, is_break) : end;

@@ -11,7 +11,7 @@ namespace cunmf::io {
 
 struct Record {
   Index line = 0;       ///< where it starts
-  bool marked = false;  ///< it starts with # or !, as a comment does
+  bool marked = false;  ///< it starts with #, ! or %, as a comment does
   std::vector<std::string_view> cells;
   std::forward_list<std::string> undoubled;  ///< holds the cells that had quotes inside
 

@@ -57,10 +57,11 @@ struct Body {
   T value(const Record& row, Index col) {
     const std::string_view cell = row.cells[col];
     const Place place{row.line, col + 1};
-    auto number = to_number(cell);
+    const auto plain = to_number(cell);
     // Once points are settled, or whole numbers have been seen, most cells have nothing to tell.
-    const bool usual = number && (settled ? mark == '.' : has_small_whole && cell.size() == 1);
-    if (!usual && (number || (number = cell_number(cell)))) see_mark(cell, place);
+    const bool usual = plain && (settled ? mark == '.' : has_small_whole && cell.size() == 1);
+    const auto number = plain ? plain : cell_number(cell);
+    if (number && !usual) see_mark(cell, place);
     if (number) return check.narrow<T>(*number, place);
     if (!is_missing(cell)) {
       refuse(place, "{} is not a number; remove units and thousands separators, or pass {} or {}",
@@ -101,8 +102,8 @@ struct Body {
                  excerpt(first), cells < width ? "short" : "long", width, drop(row.line));
         }
       }
-      if (!source.take(offered - records.text.size()).empty()) continue;
-      if ((bytes *= 4) <= Source::max_row_bytes) continue;
+      if (source.take(offered - records.text.size()).empty()) bytes *= 4;
+      if (bytes <= Source::max_row_bytes) continue;
       source.fail_at(records.line, "a quote is out of place, or the row is longer than 256 MiB");
     }
     // Points group thousands only where commas are decimals, and there commas do not separate

@@ -239,7 +239,7 @@ void assign_wide(const Rows& rows, const Summaries& all, const Columns& at, Tabl
       role = *options.row_names ? Role::name : Role::value;
     } else if (!table.keeps(item)) {
       const bool unheaded = i == 0 && table.header_line > 0 && item.name.empty();
-      if (text && all[i].formatted && !unheaded) role = Role::doubtful;
+      if (text && all[i].formatted && !unheaded && !is(i, axes)) role = Role::doubtful;
       if (!text) role = role_of_numbers(rows, all, i, item.name, leads, leads || i == last);
       if (in_locus || (text ? is(i, "description") : unheaded)) role = Role::spare;
     }

@@ -20,7 +20,8 @@ class ReadHdf5 : public Read {
 };
 
 TEST_F(ReadHdf5, AnnDataInEveryFormAndSlice) {
-  const auto expect = [](const auto& path, const char* layer, std::string names, std::string x) {
+  const auto expect = [](const auto& path, const char* layer, const std::string& names,
+                         const std::string& x) {
     EXPECT_EQ(shown(read<double>(path, {.layer = layer})), names + x + " 0 5; 0 7 0");
     const auto slice = [&](Share share) {
       return shown(read<double>(path, {.share = share, .layer = layer}));
@@ -55,7 +56,7 @@ TEST_F(ReadHdf5, FloatRefusesWhatOnlyDoubleHolds) {
 #else
 
 TEST_F(Read, ABuildWithoutHdf5SaysSo) {
-  expect_refused("a.h5ad", {{"\x89HDF\r\n\x1A\n", "install libhdf5-dev"}});
+  expect_refused("a.h5ad", {{"\x89HDF\r\n\x1A\n", "-DCUNMF_HDF5=ON"}});
 }
 
 #endif

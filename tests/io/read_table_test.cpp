@@ -92,6 +92,8 @@ TEST_F(Read, TextColumnsAreLabelsAndCommentsAreSkipped) {
        {"#OTU ID\tx\ty\n71\t1\t2\n9\t3\t0\n", "71 9 | x y | 1 2; 3 0"},
        {"#OTU ID\tx\ty\na\t1\t2\nb\t3\t0\n", "a b | x y | 1 2; 3 0"},
        {"tag,x,y\n#nlp,1,2\n# of cars,\"3\",0\n!,4,5\n", "#nlp # of cars ! | x y | 1 2; 3 0; 4 5"},
+       {"% made by\n% me\n1 2\n3 0\n", "| | 1 2; 3 0"},
+       {"Date;x\n1.2.2020;1\n2.2.2020;3\n", "1.2.2020 2.2.2020 | x | 1; 3"},
        {"#nlp,1,2\n#ml,3,0\n", "#nlp #ml | | 1 2; 3 0"},
        {"#N/A,2\n3,0\n", "| | nan 2; 3 0", {.allow_missing = true}},
        {"size\tx\n5\" disk\t1\n", "5\" disk | x | 1"},

@@ -199,7 +199,8 @@ TEST_F(Read, AnInterruptIsSeenOnTheCallingThreadAtEveryStage) {
 TEST(InParallel, AnInterruptEndsTheOtherThreads) {
   const Interruptible scope([] { throw Stop(); });
   const auto endless_unless_first = [](int thread) {
-    while (thread > 0) check_interrupt();
+    if (thread == 0) return;
+    while (true) check_interrupt();
   };
   EXPECT_THROW(in_parallel(3, endless_unless_first), Stop);
 }
