@@ -1,4 +1,4 @@
-"""Runs cNMF from counts to gene scores, for bench/gene_programs.py. It needs the `peers` group."""
+"""Runs cNMF from counts to gene scores, for bench/gene_programs.py."""
 
 import argparse
 import contextlib

@@ -10,6 +10,7 @@
 #include <cunmf/model.hpp>
 #include <cunmf/options.hpp>
 #include <cunmf/plan.hpp>
+#include <cunmf/programs.hpp>
 #include <cunmf/result.hpp>
 #include <cunmf/survey.hpp>
 #include <cunmf/system.hpp>

@@ -23,13 +23,15 @@ struct Description {
   std::vector<double> idf;         ///< the terms' weights if V was tf-idf; otherwise empty
   std::vector<double> stability;   ///< of each component if it is a consensus; otherwise empty
   double outlier_threshold = 0;    ///< of that consensus
-  std::string command = "fit";     ///< or "transform"
+  std::string command = "fit";     ///< or "transform", or "programs"
   std::string input;               ///< yours to set: where the data came from
   std::vector<std::string> notes;  ///< about the matching of names; they are not saved
   /// Yours to set: the files that it was made from, which the command will not write over.
   std::vector<std::string> sources;
   /// How many terms each document has, if V was tf-idf, which hides that. topics() uses them.
   std::vector<double> document_lengths;
+  /// Of gene programs: what multiplies each gene's counts per million in a transform, or zero.
+  std::vector<double> gene_weights;
 };
 
 /// Component j is column j of W and row j of H, here, in every transform and in a saved folder.

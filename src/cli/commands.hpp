@@ -6,6 +6,7 @@
 
 #include <cunmf/matching.hpp>
 #include <cunmf/options.hpp>
+#include <cunmf/programs.hpp>
 #include <cunmf/read.hpp>
 #include <cunmf/survey.hpp>
 #include <cunmf/topics.hpp>
@@ -41,6 +42,7 @@ struct Arguments {
   bool no_checkpoint = false;
 
   std::vector<Index> ranks;
+  Index genes = default_program_genes;
   HoldOut hold_out = HoldOut::automatic;
 
   TopicOptions listing;
@@ -58,6 +60,7 @@ std::string spell_as_flag(const Setting& setting);
 void run_fit(const Arguments& arguments, Processes& processes);
 void run_transform(const Arguments& arguments, Processes& processes);
 void run_rank(const Arguments& arguments, Processes& processes);
+void run_programs(Arguments arguments, Processes& processes);
 void run_topics(const Arguments& arguments);
 void run_name(const Arguments& arguments);
 void run_report(const Arguments& arguments);

@@ -12,6 +12,7 @@
 #include "cli/flags.hpp"
 #include "cli/processes.hpp"
 #include "io/names.hpp"
+#include "io/text.hpp"
 
 namespace cunmf::cli {
 namespace {
@@ -32,6 +33,15 @@ void add_model(CLI::App& app, Arguments& to, const std::string& restarts_help) {
   app.get_option("--restarts")->description(restarts_help);
 }
 
+CLI::Option* add_outlier_threshold(CLI::App& app, Arguments& to) {
+  return app
+      .add_option("--outlier-threshold", to.outlier_threshold,
+                  fmt::format("Drop components so far from their neighbours (default {})",
+                              to.outlier_threshold))
+      ->check(
+          [](const std::string& text) { return io::to_number(text) > 0 ? "" : "must be above 0"; });
+}
+
 void add_checkpoint(CLI::App& app, Arguments& to) {
   app.option_defaults()->group("Resuming (a long run keeps its finished fits until it ends)");
   auto* folder =
@@ -49,10 +59,7 @@ void add_fit(CLI::App& root, Arguments& to, Processes& processes) {
                         consensus_restarts));
   auto* consensus =
       app.add_flag("--consensus", to.consensus, "Merge the restarts, and report stability");
-  app.add_option("--outlier-threshold", to.outlier_threshold,
-                 fmt::format("Drop components so far from their neighbours (default {})",
-                             to.outlier_threshold))
-      ->needs(consensus);
+  add_outlier_threshold(app, to)->needs(consensus);
   add_fields(app, to.options, Role::fit);
   auto* init_h = add_path(app, "--init-h", to.init_h, "FILE", "The starting H, matched by name")
                      ->excludes("--init")
@@ -100,8 +107,7 @@ Example:
   });
 }
 
-void add_rank(CLI::App& root, Arguments& to, Processes& processes) {
-  CLI::App& app = *root.add_subcommand("rank", "Choose k by the error on held-out data");
+void add_ranks(CLI::App& app, Arguments& to) {
   app.add_option_function<std::vector<std::string>>(
          "-k", [&](const std::vector<std::string>& items) { to.ranks = parse_ranks(items); },
          "The ranks to try: 2..20, 10..100:10 or 5,10,20")
@@ -109,6 +115,11 @@ void add_rank(CLI::App& root, Arguments& to, Processes& processes) {
       ->allow_extra_args(false)
       ->type_name("RANKS")
       ->required();
+}
+
+void add_rank(CLI::App& root, Arguments& to, Processes& processes) {
+  CLI::App& app = *root.add_subcommand("rank", "Choose k by the error on held-out data");
+  add_ranks(app, to);
   add_choice(app, "--hold-out", to.hold_out,
              Choices<HoldOut>{{"auto", HoldOut::automatic},
                               {"thinning", HoldOut::thinning},
@@ -125,10 +136,41 @@ void add_rank(CLI::App& root, Arguments& to, Processes& processes) {
   });
 }
 
+void add_programs(CLI::App& root, Arguments& to, Processes& processes) {
+  CLI::App& app = *root.add_subcommand("programs", "Find gene programs in raw single-cell counts");
+  app.preparse_callback([&](std::size_t) { to.options = program_options(); });
+  add_ranks(app, to);
+  add_path(app, "-o,--output", to.output, "DIR", "The folder for the model and cNMF's tables")
+      ->required();
+  add_count(app, "--genes", to.genes, 1,
+            fmt::format("How many overdispersed genes to fit (default {})", to.genes));
+  add_fields(app, to.options, Role::draws);
+  app.get_option("--restarts")
+      ->description(fmt::format("Fits at each rank (default {})", default_program_restarts));
+  add_outlier_threshold(app, to);
+  add_input(app, to);
+  app.remove_option(app.get_option("--missing"));
+  app.option_defaults()->group("Input");
+  add_choice(app, "--documents", to.documents, io::names_of(Documents{}),
+             "Where the cells are (default rows)");
+  add_running(app, to);
+  add_checkpoint(app, to);
+  app.footer(
+      R"(The restarts stay in DIR/restarts, so one of the same ranks, or another threshold, needs no new fits.
+
+Examples:
+  cunmf programs cells.h5ad --layer counts -k 5..15 -o programs
+  cunmf programs cells.h5ad --layer counts -k 9 --outlier-threshold 0.1 -o programs
+  cunmf transform programs other.h5ad -o other)");
+  app.callback([&] { run_programs(to, processes); });
+}
+
 int run(int argc, char** argv, Processes& processes) {
   // Before parsing, so that a bad flag is reported once.
   const std::string_view command = argc > 1 ? argv[1] : "";
-  if (command == "fit" || command == "transform" || command == "rank") processes.join();
+  if (command == "fit" || command == "transform" || command == "rank" || command == "programs") {
+    processes.join();
+  }
 
   Arguments arguments;
   CLI::App app("Non-negative matrix factorization on GPU and CPU", "cunmf");
@@ -137,6 +179,7 @@ int run(int argc, char** argv, Processes& processes) {
   add_fit(app, arguments, processes);
   add_transform(app, arguments, processes);
   add_rank(app, arguments, processes);
+  add_programs(app, arguments, processes);
   add_viewers(app, arguments);
   app.add_subcommand("info", "Show the version, the CPU and the GPUs")
       ->footer("Example:\n  cunmf info")

@@ -212,9 +212,13 @@ std::string NpyArray::text() {
 }
 
 std::string npy_header(Index rows, Index cols, std::size_t item_bytes) {
+  return npy_header(fmt::format("<f{}", item_bytes), fmt::format("{}, {}", rows, cols));
+}
+
+std::string npy_header(std::string_view type, std::string_view shape) {
   constexpr std::size_t length = 128 - 10;  // so that the elements start at a multiple of 64
-  const std::string dictionary = fmt::format(
-      "{{'descr': '<f{}', 'fortran_order': False, 'shape': ({}, {}), }}", item_bytes, rows, cols);
+  const std::string dictionary =
+      fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}), }}", type, shape);
   return fmt::format("{}\1{}{}{}{:{}}\n", magic, '\0', static_cast<char>(length), '\0', dictionary,
                      length - 1);
 }

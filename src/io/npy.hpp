@@ -57,5 +57,7 @@ class NpyArray {
 
 /// What precedes the elements of a row-major array of floats of this size.
 std::string npy_header(Index rows, Index cols, std::size_t item_bytes);
+/// The same for any type and shape, as Python writes them: "<i8" and "5,".
+std::string npy_header(std::string_view type, std::string_view shape);
 
 }  // namespace cunmf::io

@@ -200,6 +200,7 @@ std::string manifest_json(const fs::path& folder, const Description& model, cons
   options["precision"] = precision;
   options["tfidf"] = !model.idf.empty();
   if (report.svd_relative_error) put("svd_relative_error", *report.svd_relative_error);
+  if (!model.gene_weights.empty()) put("gene_weights", model.gene_weights);
   if (!model.stability.empty()) {
     put("stability", model.stability);
     put("outlier_threshold", model.outlier_threshold);
@@ -231,6 +232,7 @@ void read_description(const fs::path& folder, const Json& manifest, Description&
   if (manifest.contains("svd_relative_error")) {
     get("svd_relative_error", report.svd_relative_error.emplace());
   }
+  if (manifest.contains("gene_weights")) get("gene_weights", model.gene_weights);
   if (manifest.contains("stability")) {
     get("stability", model.stability);
     get("outlier_threshold", model.outlier_threshold);
@@ -259,11 +261,12 @@ bool sizes_agree(const Model<T>& model) {
            prior.blur.size() == prior.mean.size();
   };
   const auto& [W, H] = std::tie(model.W, model.H);
+  const Index terms = model.documents == Documents::rows ? H.cols : W.rows;
   return covers(model.prior_w) && covers(model.prior_h) && !W.values.empty() && !H.values.empty() &&
          std::ssize(W.values) == W.rows * W.cols && std::ssize(H.values) == H.rows * H.cols &&
          W.cols == H.rows && fits(model.row_labels, W.rows) && fits(model.column_labels, H.cols) &&
          fits(model.component_labels, H.rows) && fits(model.stability, H.rows) &&
-         fits(model.idf, model.documents == Documents::rows ? H.cols : W.rows);
+         fits(model.idf, terms) && fits(model.gene_weights, terms);
 }
 
 template <class T>

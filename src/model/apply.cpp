@@ -10,6 +10,7 @@
 #include "core/process_group.hpp"
 #include "model/description.hpp"
 #include "model/entries.hpp"
+#include "model/gene_model.hpp"
 #include "model/orientation.hpp"
 #include "model/tfidf.hpp"
 
@@ -36,10 +37,11 @@ std::vector<Index> keep_shared(std::vector<Index>& sources) {
 }
 
 void check_terms(const Description& model, Index terms) {
-  for (const std::size_t count : {term_labels(model).size(), model.idf.size()}) {
+  for (const std::size_t count :
+       {term_labels(model).size(), model.idf.size(), model.gene_weights.size()}) {
     if (count == 0 || static_cast<Index>(count) == terms) continue;
     throw InvalidInput(
-        fmt::format("the model has {} labels or tf-idf weights for {} terms", count, terms));
+        fmt::format("the model has {} labels or weights for {} terms", count, terms));
   }
 }
 
@@ -52,6 +54,7 @@ DenseMatrix<T> conform(Dataset<T>& data, const Description& model, DenseView<con
   check_terms(model, components.cols);
   check_dataset(data, model.documents);
   data.documents = model.documents;
+  if (!model.gene_weights.empty()) return conform_genes(data, model, components, matching);
   const bool by_rows = model.documents == Documents::rows;
   const char* noun = by_rows ? "column" : "row";
   const Labels& terms = term_labels(model);
@@ -120,6 +123,7 @@ Model<T> Model<T>::transform(Dataset<T> data, const Matching& matching,
   if (!term_labels(*this).empty()) term_labels(placed) = term_labels(*this);
   placed.component_labels = component_labels;
   placed.idf = idf;
+  placed.gene_weights = gene_weights;
   placed.stability = stability;
   placed.outlier_threshold = outlier_threshold;
   placed.prior_w = this->prior_w;

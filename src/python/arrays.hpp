@@ -113,6 +113,7 @@ void bind_files(nb::module_& module);
 void bind_journal(nb::module_& module);
 void bind_models(nb::module_& module);
 void bind_processes(nb::module_& module);
+void bind_programs(nb::module_& module);
 void bind_reading(nb::module_& module);
 void bind_sklearn(nb::module_& module);
 void bind_topics(nb::module_& module);

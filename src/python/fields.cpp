@@ -169,6 +169,7 @@ void read_report(const nb::dict& fields, Report& report, Description& model) {
   take("command", model.command);
   take("input", model.input);
   take("stability", model.stability);
+  take("gene_weights", model.gene_weights);
   take("outlier_threshold", model.outlier_threshold);
   if (fields.contains("options")) model.options = options_from(nb::dict(fields["options"]));
 }

@@ -42,9 +42,11 @@ nb::tuple tfidf_survey(const Matrix& V, HoldOut method) {
 }
 
 nb::tuple conformed(const Matrix& V, Labels names, const Matrix& H, Labels terms,
-                    const std::optional<Doubles>& idf, Absent absent) {
+                    const std::optional<Doubles>& idf, const std::optional<Doubles>& gene_weights,
+                    Absent absent) {
   Description model{.column_labels = std::move(terms)};
   if (idf) model.idf = to_vector(*idf);
+  if (gene_weights) model.gene_weights = to_vector(*gene_weights);
   return in_precision_of(V, [&]<class T>(T) {
     Dataset<T> data = copy_of<T>(V);
     data.column_labels = std::move(names);
@@ -63,7 +65,8 @@ void bind_models(nb::module_& module) {
       .value("zero", Absent::zero);
   module.def("tfidf", &tfidf);
   module.def("prepare_tfidf_survey", &tfidf_survey);
-  module.def("conform", &conformed, "V"_a, "names"_a, "H"_a, "terms"_a, "idf"_a.none(), "absent"_a);
+  module.def("conform", &conformed, "V"_a, "names"_a, "H"_a, "terms"_a, "idf"_a.none(),
+             "gene_weights"_a.none(), "absent"_a);
   module.def("match_names", [](const Labels& given, const Labels& wanted, const char* given_side,
                                const char* noun) {
     Match match = match_names(given, wanted, {given_side, "X", noun});

@@ -98,6 +98,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_journal(module);
   bind_models(module);
   bind_processes(module);
+  bind_programs(module);
   bind_reading(module);
   bind_sklearn(module);
   bind_topics(module);

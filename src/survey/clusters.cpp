@@ -99,18 +99,8 @@ Clusters cluster_pool(const PoolView& pool, const std::vector<bool>& keep, int t
   const std::vector<Index> seeds = choose_seeds(pool, points.sampled_restarts, columns);
   const DenseMatrix<double> cosines = cosines_to(pool.components, columns, threads, ticker);
   const KMeans means(cosines, points.rows, points.sampled, pool.k, ticker);
-  std::vector<Index> labels;
-  double least = HUGE_VAL;
-  for (Index first = 0; first < std::ssize(seeds); first += pool.k) {
-    if (!ticker.tick()) return {kept};
-    std::vector<Index> tried;
-    const double inertia = means.run(std::span(seeds).subspan(first, pool.k), tried);
-    if (inertia < least - 1e-9 || labels.empty()) {
-      least = inertia;
-      labels = std::move(tried);
-    }
-  }
-  means.extend(labels);
+  const std::vector<Index> labels = means.cluster(seeds);
+  if (ticker.cancelled()) return {kept};
 
   Clusters clusters{.kept = kept,
                     .of_row = std::vector<Index>(pool.components.rows, -1),

@@ -13,8 +13,8 @@ namespace {
 
 constexpr double neighbour_share = 0.3;
 constexpr Index least_sampled_restarts = 32;
-// In multiply-adds: about a tenth of a second.
-constexpr double cheap_work = 2.5e9;
+// In multiply-adds: about a third of a second.
+constexpr double cheap_work = 1e10;
 
 }  // namespace
 
@@ -39,7 +39,8 @@ DenseMatrix<double> cosines_to(DenseView<const double> components, std::span<con
   const auto backend = make_cpu_backend<double>({.threads = threads});
   const auto entered = backend->enter();
   const Index n = components.cols;
-  const Index tile_rows = std::max<Index>(256, static_cast<Index>(cheap_work) / (panel_cols * n));
+  const Index tile_rows =
+      std::max<Index>(256, static_cast<Index>(cheap_work / 4) / (panel_cols * n));
   DenseMatrix<double> cosines(components.rows, std::ssize(sample));
   for (Index first = 0; first < cosines.cols; first += panel_cols) {
     const int width = static_cast<int>(std::min(panel_cols, cosines.cols - first));

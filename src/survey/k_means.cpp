@@ -4,12 +4,15 @@
 #include <cmath>
 #include <utility>
 
+#include "kernels/starts.hpp"
 #include "survey/cosines.hpp"
 
 namespace cunmf {
 namespace {
 
 constexpr int max_rounds = 100;
+constexpr int most_vain_moves = 40;
+constexpr double least_gain = 1e-9;
 
 Index nearest_centre(const DenseMatrix<double>& squared, Index point) {
   const double* first = &squared(point, 0);
@@ -18,28 +21,105 @@ Index nearest_centre(const DenseMatrix<double>& squared, Index point) {
 
 }  // namespace
 
-double KMeans::run(std::span<const Index> seeds, std::vector<Index>& labels) const {
-  DenseMatrix<double> squared(sampled_, k_);  // from each point to each centre
-  for (Index p = 0; p < sampled_; ++p) {
-    for (Index c = 0; c < k_; ++c) squared(p, c) = 2 - 2 * cosines_(points_[p], seeds[c]);
+std::vector<Index> KMeans::cluster(std::span<const Index> seeds) const {
+  Partition best{.sums = {k_, sampled_}, .squared = {sampled_, k_}, .inertia = HUGE_VAL};
+  const auto keep_if_better = [&](Partition tried) {
+    settle(tried);
+    const bool is_better = tried.inertia < best.inertia - least_gain;
+    if (is_better) best = std::move(tried);
+    return is_better;
+  };
+  for (Index first = 0; first < std::ssize(seeds) && ticker_.tick(); first += k_) {
+    Partition seeded = best;
+    for (Index p = 0; p < sampled_; ++p) {
+      for (Index c = 0; c < k_; ++c) {
+        seeded.squared(p, c) = 2 - 2 * cosines_(points_[p], seeds[first + c]);
+      }
+    }
+    keep_if_better(std::move(seeded));
   }
-  labels.clear();
-  for (int round = 0; round < max_rounds; ++round) {
-    std::vector<Index> nearest = assign(squared);
-    if (nearest == labels) break;
-    labels = std::move(nearest);
-    squared = measure(labels, sampled_);
-    if (ticker_.cancelled()) break;
+  // Where restarts disagree, no one of them may have the k commonest components.
+  for (Index attempt = 0, vain = 0; k_ > 1 && vain < most_vain_moves && ticker_.tick(); ++attempt) {
+    vain = keep_if_better(with_centre_moved(best, attempt)) ? 0 : vain + 1;
   }
-  double inertia = 0;
-  for (Index p = 0; p < sampled_; ++p) inertia += squared(p, labels[p]);
-  return inertia;
+  if (ticker_.cancelled()) return {};
+
+  const std::vector<Index> sizes = sizes_of(best.labels);
+  const std::vector<double> cohesion = cohesions(best);
+  DenseMatrix<double> squared(1, k_);
+  for (Index p = sampled_; p < std::ssize(points_) && goes_on(p); ++p) {
+    std::ranges::fill(squared.values, 0);
+    for (Index q = 0; q < sampled_; ++q) squared(0, best.labels[q]) += cosines_(points_[p], q);
+    for (Index c = 0; c < k_; ++c) squared(0, c) = cohesion[c] - 2 * squared(0, c) / sizes[c];
+    best.labels.push_back(nearest_centre(squared, 0));
+  }
+  return std::move(best.labels);
 }
 
-void KMeans::extend(std::vector<Index>& labels) const {
-  if (std::ssize(points_) == sampled_) return;
-  const DenseMatrix<double> squared = measure(labels, std::ssize(points_));
-  for (Index p = sampled_; p < squared.rows; ++p) labels.push_back(nearest_centre(squared, p));
+void KMeans::settle(Partition& partition) const {
+  for (int round = 0; round < max_rounds; ++round) {
+    std::vector<Index> nearest = assign(partition.squared);
+    if (round > 0 && nearest == partition.labels) break;
+    relabel(partition, std::move(nearest));
+  }
+}
+
+// ‖x - centre‖² = 1 - 2 · (x's mean cosine to the members) + (the members' mean cosine).
+void KMeans::relabel(Partition& partition, std::vector<Index> labels) const {
+  const auto add = [&](Index member, Index cluster, double sign) {
+    const double* cosines = &cosines_(points_[member], 0);
+    double* sums = &partition.sums(cluster, 0);
+    for (Index p = 0; p < sampled_; ++p) sums[p] += sign * cosines[p];
+  };
+  for (Index member = 0; member < sampled_; ++member) {
+    if (!partition.labels.empty()) {
+      if (partition.labels[member] == labels[member]) continue;
+      add(member, partition.labels[member], -1);
+    }
+    add(member, labels[member], 1);
+  }
+  partition.labels = std::move(labels);
+  const std::vector<Index> sizes = sizes_of(partition.labels);
+  const std::vector<double> cohesion = cohesions(partition);
+  partition.inertia = 0;
+  for (Index p = 0; p < sampled_; ++p) {
+    for (Index c = 0; c < k_; ++c) {
+      partition.squared(p, c) = 1 - 2 * partition.sums(c, p) / sizes[c] + cohesion[c];
+    }
+    partition.inertia += partition.squared(p, partition.labels[p]);
+  }
+}
+
+std::vector<double> KMeans::cohesions(const Partition& partition) const {
+  const std::vector<Index> sizes = sizes_of(partition.labels);
+  std::vector<double> cohesion(k_);
+  for (Index p = 0; p < sampled_; ++p) {
+    const Index c = partition.labels[p];
+    cohesion[c] += partition.sums(c, p) / static_cast<double>(sizes[c] * sizes[c]);
+  }
+  return cohesion;
+}
+
+// The local search of Lattanzi and Sohler (2019): a point drawn by its squared distance replaces
+// the centre that is then missed least.
+KMeans::Partition KMeans::with_centre_moved(Partition partition, Index attempt) const {
+  DenseMatrix<double>& squared = partition.squared;
+  Index drawn = 0;
+  for (double left = uniform(0, attempt) * partition.inertia; drawn + 1 < sampled_; ++drawn) {
+    left -= squared(drawn, partition.labels[drawn]);
+    if (left <= 0) break;
+  }
+  const auto to_drawn = [&](Index p) { return 2 - 2 * cosines_(points_[drawn], p); };
+  DenseMatrix<double> missed(1, k_);
+  for (Index p = 0; p < sampled_; ++p) {
+    const Index own = partition.labels[p];
+    double next = to_drawn(p);
+    for (Index c = 0; c < k_; ++c) next = c == own ? next : std::min(next, squared(p, c));
+    missed(0, own) += next - std::min(squared(p, own), to_drawn(p));
+  }
+  const Index replaced = nearest_centre(missed, 0);
+  for (Index p = 0; p < sampled_; ++p) squared(p, replaced) = to_drawn(p);
+  return partition;
 }
 
 double KMeans::silhouette(const std::vector<Index>& labels) const {
@@ -83,23 +163,6 @@ std::vector<Index> KMeans::assign(const DenseMatrix<double>& squared) const {
     ++sizes[c];
   }
   return labels;
-}
-
-// ‖x - centre‖² = 1 - 2 · (x's mean cosine to the members) + (the members' mean cosine).
-DenseMatrix<double> KMeans::measure(const std::vector<Index>& labels, Index points) const {
-  const std::vector<Index> sizes = sizes_of(labels);
-  DenseMatrix<double> squared(points, k_);
-  std::vector<double> cohesion(k_);
-  for (Index p = 0; p < points && goes_on(p); ++p) {
-    double* mean = &squared(p, 0);
-    for (Index q = 0; q < sampled_; ++q) mean[labels[q]] += cosines_(points_[p], q);
-    for (Index c = 0; c < k_; ++c) mean[c] /= sizes[c];
-    if (p < sampled_) cohesion[labels[p]] += mean[labels[p]] / sizes[labels[p]];
-  }
-  for (Index p = 0; p < points; ++p) {
-    for (Index c = 0; c < k_; ++c) squared(p, c) = 1 - 2 * squared(p, c) + cohesion[c];
-  }
-  return squared;
 }
 
 }  // namespace cunmf

@@ -16,16 +16,26 @@ class KMeans {
          Ticker& ticker)
       : cosines_(cosines), points_(points), sampled_(sampled), k_(k), ticker_(ticker) {}
 
-  // Labels the sample, from k columns as the first centres. Returns the inertia.
-  double run(std::span<const Index> seeds, std::vector<Index>& labels) const;
-  // Gives each of the other points the label of its nearest centre.
-  void extend(std::vector<Index>& labels) const;
+  // A label for each point. Every k of the columns `seeds` are tried as the first centres.
+  [[nodiscard]] std::vector<Index> cluster(std::span<const Index> seeds) const;
   [[nodiscard]] double silhouette(const std::vector<Index>& labels) const;
 
  private:
-  [[nodiscard]] std::vector<Index> sizes_of(const std::vector<Index>& labels) const;
+  // Of the sample.
+  struct Partition {
+    std::vector<Index> labels;
+    DenseMatrix<double> sums;     // k × points: of each point's cosines to a cluster's members
+    DenseMatrix<double> squared;  // points × k: from each point to each centre
+    double inertia = 0;
+  };
+
+  // Lloyd's rounds, from the centres that `squared` describes.
+  void settle(Partition& partition) const;
+  void relabel(Partition& partition, std::vector<Index> labels) const;
   [[nodiscard]] std::vector<Index> assign(const DenseMatrix<double>& squared) const;
-  [[nodiscard]] DenseMatrix<double> measure(const std::vector<Index>& labels, Index points) const;
+  [[nodiscard]] Partition with_centre_moved(Partition partition, Index attempt) const;
+  [[nodiscard]] std::vector<double> cohesions(const Partition& partition) const;
+  [[nodiscard]] std::vector<Index> sizes_of(const std::vector<Index>& labels) const;
   [[nodiscard]] bool goes_on(Index point) const { return point % 1024 != 0 || ticker_.tick(); }
 
   const DenseMatrix<double>& cosines_;

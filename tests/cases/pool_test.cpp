@@ -1,4 +1,5 @@
 // Clustering a large pool, and refusing one that is too large.
+#include <algorithm>
 #include <numeric>
 
 #include "support.hpp"
@@ -26,10 +27,10 @@ ComponentPool planted_pool(Index restarts) {
 TEST(Pool, ASampleOfTheRestartsClustersAllOfThem) {
   const Matrix V = random_matrix(10, cols, 2);
   const Consensus<double> small = consensus(V.view(), planted_pool(50));
-  const Consensus<double> large = consensus(V.view(), planted_pool(1000));
+  const Consensus<double> large = consensus(V.view(), planted_pool(1100));
   EXPECT_NEAR(large.silhouette, small.silhouette, 0.005);
   std::vector<Index> cluster_of_block(k, -1);
-  for (Index row = 0; row < 1000 * k; ++row) {
+  for (Index row = 0; row < 1100 * k; ++row) {
     if (row % (50 * k) == 0) {
       ASSERT_EQ(large.clusters[row], -1) << row;
       continue;
@@ -39,6 +40,22 @@ TEST(Pool, ASampleOfTheRestartsClustersAllOfThem) {
     ASSERT_EQ(large.clusters[row], cluster) << row;
   }
   for (const double stability : large.stability) EXPECT_GT(stability, 0.98);
+}
+
+// Blocks 0 and 1 are common, but each restart has one of them twice, and Lloyd's rounds from there
+// would split it and leave the other with block 2.
+TEST(Pool, ClustersAreFoundThatNoRestartHasTogether) {
+  ComponentPool pool{.k = 3, .components = {60, 30}, .losses = std::vector<double>(20, 1)};
+  for (Index row = 0; row < 60; ++row) {
+    const Index first = row % 3 == 2 ? 20 : row / 3 % 2 * 10;
+    pool.components(row, first) = 0.96;
+    pool.components(row, first + 1 + row % 3) = 0.28;
+  }
+  const Consensus<double> found = consensus(random_matrix(5, 30, 1).view(), pool, {}, 2);
+  for (Index cluster = 0; cluster < 3; ++cluster)
+    EXPECT_EQ(std::ranges::count(found.clusters, cluster), 20);
+  EXPECT_EQ(found.clusters[0], found.clusters[1]);
+  EXPECT_EQ(found.clusters[3], found.clusters[4]);
 }
 
 TEST(Pool, ClusteringCanBeCancelled) {

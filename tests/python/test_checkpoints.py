@@ -59,7 +59,7 @@ def test_a_later_format_is_refused(tmp_path):
     model = cunmf.NMF(3, n_init=2, checkpoint=tmp_path).fit(C)
     for record in tmp_path.iterdir():
         record.write_bytes(record.read_bytes().replace(b"checkpoint 1", b"checkpoint 2"))
-    with pytest.raises(cunmf.InvalidInput, match="format 2.*upgrade"):
+    with pytest.raises(cunmf.InvalidInput, match=r"format 2.*upgrade"):
         model.fit(C)
 
 

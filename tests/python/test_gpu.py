@@ -240,3 +240,15 @@ def test_weighting_and_matching_pass_through_the_host_and_come_back(form, tmp_pa
     turned = model.transform(cunmf.Dataset(X, None, names[::-1]))
     assert space_of(W).gpu == space_of(turned).gpu == space_of(X).gpu
     assert_close(on_host(turned), alone, 1e-2)
+
+
+def test_gene_programs_agree_with_the_cpus_and_resume(tmp_path):
+    random = np.random.default_rng(0)
+    spectra = 1 + 9 * np.kron(np.eye(3), np.ones(20))
+    counts = random.poisson(random.dirichlet([0.2] * 3, 300) @ spectra)
+    expected = cunmf.gene_programs(counts, 3, n_init=8, device="cpu")
+    for _ in "fitting", "resuming":
+        found = cunmf.gene_programs(counts, 3, n_init=8, device="cuda", checkpoint=tmp_path)
+        assert found.report["device"].startswith("cuda")
+        assert_close(found.gene_scores, expected.gene_scores, 1e-2)
+        assert_close(found.usages, expected.usages, 1e-2)

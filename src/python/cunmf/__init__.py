@@ -19,6 +19,7 @@ from ._errors import (
 from ._estimator import NMF, non_negative_factorization
 from ._files import load
 from ._inputs import Dataset
+from ._programs import GenePrograms, ProgramSurvey, gene_programs
 from ._read import read
 from ._results import Canonical, Factorization, canonical
 from ._survey import ComponentPool, Consensus, RankSurvey, consensus, pool_components, select_rank
@@ -34,11 +35,13 @@ __all__ = [
     "DeviceError",
     "Error",
     "Factorization",
+    "GenePrograms",
     "GpuFailureWarning",
     "InvalidInput",
     "InvalidOption",
     "OutOfDeviceMemory",
     "OutOfMemory",
+    "ProgramSurvey",
     "RankAtEdgeWarning",
     "RankSurvey",
     "SystemInfo",
@@ -46,6 +49,7 @@ __all__ = [
     "__version__",
     "canonical",
     "consensus",
+    "gene_programs",
     "load",
     "non_negative_factorization",
     "pool_components",

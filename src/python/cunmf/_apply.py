@@ -1,7 +1,7 @@
 """The steps that every kind of model shares: weighting, matching by name, and solving for W."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -33,7 +33,13 @@ def weigh_by_tfidf(V: Input) -> tuple[Input, Floats]:
 
 
 def conform(
-    V: Input, H: Input, terms: list[str] | None, idf: Floats | None, absent: object, owner: str
+    V: Input,
+    H: Input,
+    terms: list[str] | None,
+    idf: Floats | None,
+    absent: object,
+    owner: str,
+    gene_weights: Sequence[float] | None = None,
 ) -> tuple[Input, Input]:
     """V with a model's terms and weights, and the columns of H that go with it.
 
@@ -52,10 +58,11 @@ def conform(
                 [f"X does not have valid feature names, but {owner} was fitted with feature names"]
             )
         names = terms = None
-    if names is not None or idf is not None:
+    weights = None if gene_weights is None else np.asarray(gene_weights, float)
+    if names is not None or idf is not None or weights is not None:
         with V.naming_negatives():
             matrix, components, notes = _core.conform(
-                V.lend(NUMPY), names or [], H.lend(NUMPY), terms or [], idf, what_if_absent
+                V.lend(NUMPY), names or [], H.lend(NUMPY), terms or [], idf, weights, what_if_absent
             )
         tell(notes)
         V, H = V.replaced_by(matrix), Input(components)

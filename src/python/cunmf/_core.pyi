@@ -17,6 +17,8 @@ _OnProgress: TypeAlias = Callable[[Progress], None] | None
 version: str
 missed_cuda: str
 default_outlier_threshold: float
+default_program_genes: int
+default_program_restarts: int
 
 class Absent(enum.Enum):
     error = 0
@@ -42,6 +44,7 @@ class Options:
     """It has every field of the library's table; these are those that the package names."""
 
     init: str
+    order: str
     max_iterations: int
     tolerance: float
     seed: int
@@ -211,12 +214,64 @@ def renamed(names: list[str], k: int, changes: list[tuple[int, str]], /) -> list
 def map_proportions(
     proportions: Matrix, most_bands: int, groups: list[int], /
 ) -> tuple[NDArray[np.int64], _Floats]: ...
+
+class CellCounts:
+    genes: list[int]
+    notes: list[str]
+    mean: _Floats
+    def scaled(self) -> Any: ...
+
+_ProgramScore: TypeAlias = tuple[int, float, float, float]
+
+def program_options() -> Options: ...
+def prepare_counts(
+    counts: Matrix, genes: int, options: Options, processes: Processes, /
+) -> CellCounts: ...
+def survey_programs(
+    cells: CellCounts,
+    ranks: Sequence[int],
+    options: Options,
+    on_progress: _OnProgress,
+    processes: Processes,
+) -> tuple[list[_ProgramScore], list[tuple[_Floats, _Floats, _Floats, str]], int, str, bool]: ...
+def gene_programs(
+    cells: CellCounts,
+    k: int,
+    components: _Floats,
+    distances: _Floats,
+    losses: _Floats,
+    outlier_threshold: float,
+    options: Options,
+    processes: Processes,
+    /,
+) -> tuple[dict[str, Any], Report, _Floats]: ...
+def top_genes(scores: Matrix, program: int, count: int, /) -> list[int]: ...
+def save_program_tables(
+    folder: _Path,
+    W: Matrix,
+    H: Matrix,
+    spectra: Matrix,
+    scores: Matrix,
+    cells: list[str],
+    genes: list[str],
+    chosen: list[int],
+    weights: _Floats,
+    outlier_threshold: float,
+    /,
+) -> None: ...
+def save_program_scores(folder: _Path, scores: list[_ProgramScore], /) -> None: ...
 def keyword_fields() -> list[tuple[str, str, list[str], float, float]]: ...
 def proportions(W: Matrix, H: Matrix, /) -> _Floats: ...
 def tfidf(V: Matrix, processes: Processes, /) -> tuple[Any, _Floats]: ...
 def prepare_tfidf_survey(V: Matrix, method: HoldOut, /) -> tuple[Any, HoldOut, list[str]]: ...
 def conform(
-    V: Matrix, names: list[str], H: Matrix, terms: list[str], idf: _Floats | None, absent: Absent
+    V: Matrix,
+    names: list[str],
+    H: Matrix,
+    terms: list[str],
+    idf: _Floats | None,
+    gene_weights: _Floats | None,
+    absent: Absent,
 ) -> tuple[Any, NDArray[Any], list[str]]: ...
 def match_names(
     given: list[str], wanted: list[str], given_side: str, noun: str, /

@@ -10,6 +10,7 @@ from sklearn.metrics import euclidean_distances
 from ._errors import InvalidInput, InvalidOption
 from ._plot_canvas import COLUMN, Where, canvas, name_ticks
 from ._plot_source import REST, Look, Source, open_source, parts_of
+from ._programs import ProgramSurvey
 from ._survey import Consensus, RankSurvey
 
 _MOST_POOLED = 800
@@ -39,8 +40,29 @@ def convergence(source: Source, *, ax: Where = None) -> Figure:
     return page.figure
 
 
-def ranks(survey: RankSurvey, *, ax: Where = None) -> Figure:
-    """Held-out error, stability and training error at each rank, from `select_rank`."""
+def _program_ranks(survey: ProgramSurvey, ax: Where) -> Figure:
+    table = survey.table
+    with canvas(ax, 2.0, 2, 2) as page:
+        stability, error = page.panels
+        stability.plot(table["k"], table["silhouette"], "o-", label="Silhouette")
+        stability.plot(table["k"], table["least_stability"], "s-", label="Least stable program")
+        stability.set(ylabel="Stability", ylim=(0, 1.05))
+        stability.legend(frameon=False)
+        edge = ", at the edge" if survey.at_edge else ""
+        stability.set_title(f"Recommended k: {survey.best}{edge}", color="C3")
+        error.plot(table["k"], table["error"], "o-")
+        error.set(ylabel="Sum of squared errors")
+        for panel in page.panels:
+            panel.axvline(survey.best, color="C3", linewidth=1)
+            panel.set_xlabel("Rank k")
+            panel.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    return page.figure
+
+
+def ranks(survey: RankSurvey | ProgramSurvey, *, ax: Where = None) -> Figure:
+    """Error and stability at each rank, from `select_rank` or the `survey` of gene programs."""
+    if isinstance(survey, ProgramSurvey):
+        return _program_ranks(survey, ax)
     table = survey.table
     with canvas(ax, 2.0, 3, 3) as page:
         held_out, stability, training = page.panels

@@ -129,7 +129,8 @@ class Factorization(Versioned):
                 V = V.transposed()
             options = _core.transform_options(upright.report, make_options(parameters, V.home))
             H = Input(upright.H, "H", V.dtype)
-            V, H = conform(V, H, as_text(upright.column_labels), self.idf, absent, "the model")
+            terms, weights = as_text(upright.column_labels), self.report.get("gene_weights")
+            V, H = conform(V, H, terms, self.idf, absent, "the model", weights)
             return solve_w(V, H, options, parameters.get("verbose"))[0]
 
     def _usual_running(self) -> dict[str, Any]:
