@@ -43,34 +43,36 @@ struct Body {
 
   std::string drop(Index line) const { return table.flag("drop", {"", Item::line(line)}); }
 
-  void see_mark(std::string_view cell, Place place) {
-    const auto* at = std::ranges::find_if(cell, [](char c) { return c == '.' || c == ','; });
-    has_small_whole |= at == cell.end() && cell.size() <= 3 && cell != "0";
-    if (at == cell.end() || (settled && *at == mark)) return;
-    if (mark == 0) std::tie(mark, first_mark) = std::pair(*at, place);
-    if (*at != mark) refuse(place, "the decimal mark is '{}'; remove thousands separators", mark);
-    settled = at == cell.begin() || at - cell.begin() > 3 || cell[0] == '0' ||
-              cell.end() - at != 4 || !std::all_of(at + 1, cell.end(), is_digit);
-  }
-
-  template <class T>
-  T value(const Record& row, Index col) {
+  [[gnu::noinline]] double read_with_care(const Record& row, Index col) {
     const std::string_view cell = row.cells[col];
     const Place place{row.line, col + 1};
-    const auto plain = to_number(cell);
-    // Once points are settled, or whole numbers have been seen, most cells have nothing to tell.
-    const bool usual = plain && (settled ? mark == '.' : has_small_whole && cell.size() == 1);
-    const auto number = plain ? plain : cell_number(cell);
-    if (number && !usual) see_mark(cell, place);
-    if (number) return check.narrow<T>(*number, place);
-    if (!is_missing(cell)) {
+    const auto number = cell_number(cell);
+    if (!number && !is_missing(cell)) {
       refuse(place, "{} is not a number; remove units and thousands separators, or pass {} or {}",
              excerpt(cell), table.flag(col > 0 ? "drop" : "row_names", table.columns[col]),
              drop(row.line));
     }
-    if (options.allow_missing) return NAN;
-    refuse(place, "the cell is {}; fill it in, or pass {} to leave it out",
-           cell.empty() ? "empty" : excerpt(cell), options.spell({"allow_missing", "true"}));
+    if (!number && !options.allow_missing) {
+      refuse(place, "the cell is {}; fill it in, or pass {} to leave it out",
+             cell.empty() ? "empty" : excerpt(cell), options.spell({"allow_missing", "true"}));
+    }
+    const auto* at = std::ranges::find_if(cell, [](char c) { return c == '.' || c == ','; });
+    has_small_whole |= number && at == cell.end() && cell.size() <= 3 && cell != "0";
+    if (at == cell.end() || (settled && *at == mark)) return number.value_or(NAN);
+    if (mark == 0) std::tie(mark, first_mark) = std::pair(*at, place);
+    if (*at != mark) refuse(place, "the decimal mark is '{}'; remove thousands separators", mark);
+    settled = at == cell.begin() || at - cell.begin() > 3 || cell[0] == '0' ||
+              cell.end() - at != 4 || !std::all_of(at + 1, cell.end(), is_digit);
+    return *number;
+  }
+
+  // Most cells tell nothing new: any, once points are settled, and further short whole numbers.
+  template <class T>
+  T value(const Record& row, Index col) {
+    const double x = to_number(row.cells[col]).value_or(NAN);
+    const bool whole = has_small_whole && row.cells[col].size() < 5 && x == std::rint(x);
+    const bool usual = whole || (settled && mark == '.' && !std::isnan(x));
+    return check.narrow<T>(usual ? x : read_with_care(row, col), {row.line, col + 1});
   }
 
   // Calls add(row, empty rows before it) for each. All have the table's width.
@@ -158,7 +160,6 @@ Dataset<T> read_long(Table& table) {
     const auto place = [&](int axis) {
       const std::string_view key = row.cells[table.names[axis]];
       if (key.empty()) body.refuse({row.line, table.names[axis] + 1}, "the name is empty");
-      if (count > 0 && key == labels[axis].back()) return std::int32_t(labels[axis].size() - 1);
       const auto [found, is_new] = places[axis].try_emplace(std::string(key), labels[axis].size());
       if (is_new) labels[axis].push_back(checked_label(key, table.source, row.line, table.options));
       return found->second;
@@ -179,21 +180,20 @@ Dataset<T> read_long(Table& table) {
 
 template <class T>
 Dataset<T> read_wide(Table& table) {
-  const ReadOptions& options = table.options;
   Body body{table};
   DenseMatrix<T> V(0, std::ssize(table.values));
   Labels rows, columns;
   std::vector<Index> lines;
   body.for_each_row([&](const Record& row, Index empty_rows) {
     // Bare separators between rows of data are a row of missing values, where those are allowed.
-    if (!options.allow_missing || !table.names.empty()) empty_rows = 0;
+    if (!table.options.allow_missing || !table.names.empty()) empty_rows = 0;
     make_room(V.values, (empty_rows + 1) * V.cols);
     V.values.insert(V.values.end(), empty_rows * V.cols, NAN);
     lines.resize(V.rows += empty_rows + 1, row.line);
     std::string name;
     for (const Index col : table.names) name.append(row.cells[col]) += ' ';
     const std::string_view label = trimmed(name);
-    if (!name.empty()) rows.push_back(checked_label(label, table.source, row.line, options));
+    if (!name.empty()) rows.push_back(checked_label(label, table.source, row.line, body.options));
     for (const Index col : table.values) V.values.push_back(body.value<T>(row, col));
   });
   const auto row = [&](Index i) { return Item{rows.empty() ? "" : rows[i], Item::line(lines[i])}; };

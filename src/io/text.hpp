@@ -38,7 +38,7 @@ std::string listed(const std::vector<std::string>& names);
 /// One beyond the range of double becomes infinite.
 const char* scan_number(const char* begin, const char* end, double& value);
 /// Nothing unless the whole text is one number.
-inline std::optional<double> to_number(std::string_view text) {
+[[gnu::always_inline]] inline std::optional<double> to_number(std::string_view text) {
   // Most numbers are short and have no exponent. Their digits and their power of ten are then
   // exact, so one division rounds them rightly.
   constexpr std::size_t exact_digits = 15;
