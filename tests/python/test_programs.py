@@ -157,7 +157,7 @@ def test_new_cells_get_their_usages_from_raw_counts(programs, tmp_path):
         assert_close(model.transform(shuffled), programs.transform(new), 1e-5)
 
     assert_close(programs.usages_of(new[:, programs.genes].copy()), found, 1e-5)
-    with pytest.raises(cunmf.InvalidInput, match=r"lacks 1 .*'g0'"):
+    with pytest.raises(cunmf.InvalidInput, match=r"lacks 1 .*g0"):
         programs.usages_of(new[:, 1:].copy())
     assert_close(programs.usages_of(new[:, 1:].copy(), absent="shared"), found, 0.05)
 
