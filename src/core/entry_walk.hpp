@@ -2,6 +2,8 @@
 
 #include <cunmf/matrix.hpp>
 
+#include "core/interruption.hpp"
+
 namespace cunmf {
 
 // Calls visit(row, column, place in V.values) for each stored entry of a matrix in host memory, a
@@ -9,7 +11,9 @@ namespace cunmf {
 template <class T, class Visit>
 void for_each_place(const MatrixView<T>& V, const Visit& visit) {
   const bool by_columns = V.format == Format::csc;
+  Interruption* interruption = Interruption::current();
   for (Index major = 0; major < (by_columns ? V.cols : V.rows); ++major) {
+    if (interruption != nullptr && major % 64 == 63) interruption->look();
     if (!V.is_sparse()) {
       for (Index col = 0; col < V.cols; ++col) {
         visit(major, col, major * V.row_stride + col * V.col_stride);

@@ -45,14 +45,24 @@ void Operands<T>::transpose(Executor& memory, const Team& team) {
   transposed_.sparse = {offsets_.data(), indices_.data(), values_.data(), V.stored, cols};
 
   const Index parts = std::clamp<Index>(V.stored / (4 * cols + 20'000), 1, team.max_threads());
-  const auto first_row = [&](Index part) -> Index {
-    return std::lower_bound(V.offsets, V.offsets + V.rows, V.stored * part / parts) - V.offsets;
+  // In stages, between which it can be interrupted.
+  const Index stages = divide_up(V.stored + 1, parts << 22U);
+  const auto first_row = [&](Index piece) -> Index {
+    const Index entry = V.stored * piece / (parts * stages);
+    return std::lower_bound(V.offsets, V.offsets + V.rows, entry) - V.offsets;
+  };
+  const auto for_rows_of_parts = [&](const auto& visit) {
+    for (Index stage = 0; stage < stages; ++stage) {
+      team.run(parts, [&](Index part, int) {
+        visit(part, first_row(part * stages + stage), first_row(part * stages + stage + 1));
+      });
+    }
   };
   std::vector<Index> cursors(parts * cols);
-  team.run(parts, [&](Index part, int) {
+  for_rows_of_parts([&](Index part, Index first, Index last) {
     Index* counts = cursors.data() + part * cols;
-    const Index end = V.offsets[first_row(part + 1)];
-    for (Index entry = V.offsets[first_row(part)]; entry < end; ++entry) ++counts[V.indices[entry]];
+    const Index end = V.offsets[last];
+    for (Index entry = V.offsets[first]; entry < end; ++entry) ++counts[V.indices[entry]];
   });
   Index placed = 0;
   for (Index col = 0; col < cols; ++col) {
@@ -62,12 +72,12 @@ void Operands<T>::transpose(Executor& memory, const Team& team) {
     }
   }
   offsets_.data()[cols] = placed;
-  team.run(parts, [&](Index part, int) {
+  for_rows_of_parts([&](Index part, Index first, Index last) {
     Index* next = cursors.data() + part * cols;
     std::int32_t* indices = indices_.data();
     T* values = values_.data();
     constexpr Index ahead = 16;
-    for (Index row = first_row(part), last = first_row(part + 1); row < last; ++row) {
+    for (Index row = first; row < last; ++row) {
       for (Index entry = V.offsets[row], end = V.offsets[row + 1]; entry < end; ++entry) {
         const Index upcoming = next[V.indices[std::min(entry + ahead, V.stored - 1)]];
         __builtin_prefetch(indices + upcoming, 1);

@@ -6,8 +6,10 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <exception>
 
 #include "core/cores.hpp"
+#include "core/interruption.hpp"
 #include "cpu/crowding.hpp"
 #include "cpu/forks.hpp"
 
@@ -63,7 +65,28 @@ std::shared_ptr<void> Team::claim() {
   return {nullptr, [](void*) { --calls_in_progress; }};
 }
 
+// The first thread is the caller's. Once it has been interrupted, all skip their other tasks.
 void Team::run_erased(Index tasks, const Job& job) const {
+  Interruption* interruption = Interruption::current();
+  if (interruption == nullptr) return run_all(tasks, job);
+  std::atomic<bool> is_interrupted = false;
+  std::exception_ptr thrown;
+  const auto watched = [&](Index task, int thread) {
+    if (is_interrupted.load(std::memory_order_relaxed)) return;
+    job.call(job.body, task, thread);
+    if (thread != 0) return;
+    try {
+      interruption->look();
+    } catch (...) {
+      thrown = std::current_exception();
+      is_interrupted = true;
+    }
+  };
+  run_all(tasks, {&watched, call<decltype(watched)>, job.flush});
+  if (thrown) std::rethrow_exception(thrown);
+}
+
+void Team::run_all(Index tasks, const Job& job) const {
   const int share = yields_ ? max_threads_ / std::max(1, calls_in_progress.load()) : max_threads_;
   const bool has_team = tasks > 1 && share > 1 && !threads_are_lost();
   // The mode must be put back before threads start, since they would inherit it.

@@ -21,6 +21,7 @@ class Team {
 
   // Calls body(task, thread) once for each task, with denormals flushed to zero: multiplicative
   // updates make them by the million, and each costs a microcode assist. `body` must not throw.
+  // An Interruption may, and leaves tasks undone.
   // Which thread takes which task varies, so a result may depend only on the task.
   template <class Body>
   void run(Index tasks, const Body& body) const {
@@ -50,6 +51,7 @@ class Team {
   }
 
   void run_erased(Index tasks, const Job& job) const;
+  void run_all(Index tasks, const Job& job) const;
   // Returns the seconds that one thread would have taken, judging by the first.
   [[nodiscard]] double share_out(Index first, Index end, int threads, Job job) const;
 

@@ -85,7 +85,7 @@ void run_interruptibly(Options options, nb::handle on_progress, nb::handle proce
     const nb::gil_scoped_acquire gil;
     if (raised) return false;
     try {
-      if (PyErr_CheckSignals() != 0) throw nb::python_error();
+      check_signals();
       processes.attr("raise_if_signalled")();
       if (!on_progress.is_none()) on_progress(Progress(progress));
     } catch (...) {
@@ -95,7 +95,12 @@ void run_interruptibly(Options options, nb::handle on_progress, nb::handle proce
   };
   processes.attr("checkpoint")("entering the library");
   try {
-    without_gil([&] { call(options); });
+    if (options.communicator == nullptr) {
+      without_gil([&] { call(options); });
+    } else {
+      const nb::gil_scoped_release no_gil;
+      call(options);
+    }
     if (!raised) {
       processes.attr("checkpoint")("leaving the library");  // another may have cancelled the call
       return;

@@ -9,6 +9,8 @@
 
 #include <cunmf/options.hpp>
 
+#include "core/interruption.hpp"
+
 namespace cunmf::python {
 
 namespace nb = nanobind;
@@ -29,8 +31,16 @@ auto interruptible(const Options& options, nb::handle on_progress, nb::handle pr
   return result;
 }
 
+// Throws what a signal's handler raises.
+inline void check_signals() {
+  const nb::gil_scoped_acquire gil;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
+// For a call that involves no other process.
 template <class Call>
 auto without_gil(const Call& call) {
+  const Interruption interruption(check_signals);
   const nb::gil_scoped_release no_gil;
   return call();
 }
