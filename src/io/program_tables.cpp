@@ -1,8 +1,8 @@
 // Gene programs under cNMF's file names and layouts.
 #include <algorithm>
 #include <array>
-#include <iterator>
 
+#include <fmt/compile.h>
 #include <fmt/format.h>
 
 #include <cunmf/programs.hpp>
@@ -41,11 +41,12 @@ Labels numbered(Index count, Index first, std::string_view prefix = "") {
 template <class T>
 std::string table(const Labels& rows, const Labels& columns, DenseView<const T> values) {
   fmt::memory_buffer text;
-  const auto out = std::back_inserter(text);
+  const auto out = fmt::appender(text);
   for (const std::string& label : columns) fmt::format_to(out, "\t{}", cell_of(label));
   for (Index row = 0; row < values.rows; ++row) {
     fmt::format_to(out, "\n{}", cell_of(rows[row]));
-    for (Index col = 0; col < values.cols; ++col) fmt::format_to(out, "\t{}", values(row, col));
+    for (Index col = 0; col < values.cols; ++col)
+      fmt::format_to(out, FMT_COMPILE("\t{}"), values(row, col));
   }
   text.push_back('\n');
   return fmt::to_string(text);

@@ -1,6 +1,7 @@
 #include "model/gene_regression.hpp"
 
 #include <algorithm>
+#include <deque>
 #include <numeric>
 
 #include "core/dense_views.hpp"
@@ -81,7 +82,10 @@ GeneRegression regress_genes(const CellCounts& cells, const DenseMatrix<double>&
   }
   const auto rank = static_cast<int>(k);
   const DenseMatrix<double> inverse = pseudo_inverse(gram_of_columns(predictors, 0, k), rank);
-  NonNegativeFit fit(gram_of_columns(predictors, k, k), rank);
+  const cpu::Team team(threads);
+  const std::vector<double> shares_gram = gram_of_columns(predictors, k, k);
+  std::deque<NonNegativeFit> fits;
+  for (int thread = 0; thread < team.max_threads(); ++thread) fits.emplace_back(shares_gram, rank);
 
   for (Index cell = 0; cell < usages.rows; ++cell) {
     const double per_million = cells.totals[cell] > 0 ? million / cells.totals[cell] : 0;
@@ -100,14 +104,20 @@ GeneRegression regress_genes(const CellCounts& cells, const DenseMatrix<double>&
 
   const std::vector<double> sums = column_sums(usages.view());
   GeneRegression found{{k, genes}, {k, genes}};
-  for (Index gene = 0; gene < genes && (gene % 256 != 0 || ticker.tick()); ++gene) {
+  const auto regress = [&](Index gene, NonNegativeFit& fit) {
     const double* spectrum = fit.solve(&products(gene, k));
     for (Index j = 0; j < k; ++j) found.spectra_tpm(j, gene) = static_cast<float>(spectrum[j]);
     for (Index j = 0; j < k && cells.deviation[gene] > 0; ++j) {
       const double z = (products(gene, j) - cells.mean[gene] * sums[j]) / cells.deviation[gene];
       for (Index i = 0; i < k; ++i) found.scores(i, gene) += inverse(i, j) * z;
     }
-  }
+  };
+  constexpr Index task_genes = 256;
+  team.run_unflushed(divide_up(genes, task_genes), [&](Index task, int thread) {
+    for (Index gene = task * task_genes; gene < std::min(genes, (task + 1) * task_genes); ++gene) {
+      regress(gene, fits[thread]);
+    }
+  });
   return found;
 }
 
