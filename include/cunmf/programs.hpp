@@ -27,6 +27,7 @@ struct CellCounts {
   std::vector<double> mean;       ///< of each gene's counts per million
   std::vector<double> deviation;  ///< the same's standard deviation
   std::vector<Index> genes;       ///< the overdispersed ones, rising
+  std::vector<double> weights;    ///< as Description::gene_weights
   SparseMatrix<float> scaled;     ///< their counts, each at unit variance
   std::vector<std::string> notes;
   bool cancelled = false;
@@ -92,7 +93,18 @@ CUNMF_API GenePrograms gene_programs(const CellCounts& cells, const PoolView& po
 CUNMF_API std::vector<Index> top_genes(DenseView<const double> gene_scores, Index program,
                                        Index count);
 
-// These two are in cunmf::io. They write cNMF's files, with the folder's name as the run's.
+// The rest is in cunmf::io. It writes cNMF's files, with the folder's name as the run's.
+
+struct PlannedTables {
+  std::vector<Index> ranks;
+  double outlier_threshold = default_outlier_threshold;
+  bool has_scores = false;
+};
+
+/// Throws WriteError if those would lie beside tables of other cells or genes, to judge by the gene
+/// weights of the model that is in the folder.
+CUNMF_API void check_tables(const std::filesystem::path& folder,
+                            const std::vector<double>& gene_weights, const PlannedTables& planned);
 
 CUNMF_API void save_tables(const GenePrograms& programs, const std::filesystem::path& folder);
 CUNMF_API void save_tables(const std::vector<ProgramScore>& scores,

@@ -67,9 +67,13 @@ void RunJournal::print_rest(const RankSurvey& survey) {
 
 void RunJournal::keep(const std::string& name, std::string_view record) {
   if (arguments_.no_checkpoint || !failure().empty()) return;
+  if (record.empty()) {
+    waiting_.erase(name);
+    return CheckpointFolder::keep(name, record);
+  }
   waiting_[name] = record;
   const bool is_named = !arguments_.checkpoint.empty();
-  if (!is_named && !is_long() && !record.empty()) return;
+  if (!is_named && !is_long()) return;
   for (const auto& [its_name, its_record] : std::exchange(waiting_, {})) {
     CheckpointFolder::keep(its_name, its_record);
   }

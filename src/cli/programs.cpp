@@ -91,6 +91,8 @@ void run_programs(Arguments arguments, Processes& processes) {
         tell(data.notes);
         const CellCounts cells = prepare_counts(data, arguments.genes, options);
         tell(cells.notes);
+        check_tables(arguments.output, cells.weights,
+                     {arguments.ranks, arguments.outlier_threshold, arguments.ranks.size() > 1});
         if (!arguments.quiet) {
           fmt::print("{}: {} cells × {} genes, of which {} are fitted\n\n", arguments.output,
                      cells.totals.size(), cells.mean.size(), cells.genes.size());

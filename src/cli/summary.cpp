@@ -22,8 +22,9 @@ void print_summary(const Report& report, Index k, const Options& options) {
   line("device", report.device_reason.empty()
                      ? report.device
                      : fmt::format("{} ({})", report.device, report.device_reason));
-  if (options.restarts > 1) line("restarts", std::to_string(options.restarts));
-  line("iterations", fmt::format("{} in {:.2f} s", report.iterations, report.seconds));
+  const std::string time = fmt::format(" in {:.2f} s", report.seconds);
+  if (options.restarts > 1) line("restarts", fmt::format("{}{}", options.restarts, time));
+  line("iterations", fmt::format("{}{}", report.iterations, options.restarts > 1 ? "" : time));
   const bool cut_short = report.stop_reason == StopReason::iteration_limit && options.tolerance > 0;
   line("stopped", fmt::format("{}{}", to_string(report.stop_reason),
                               cut_short ? ", before converging; raise --max-iter" : ""));

@@ -1,10 +1,12 @@
 // Gene programs under cNMF's file names and layouts.
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include <fmt/compile.h>
 #include <fmt/format.h>
 
+#include <cunmf/io.hpp>
 #include <cunmf/programs.hpp>
 
 #include "core/dense_views.hpp"
@@ -17,11 +19,14 @@ namespace {
 
 namespace fs = std::filesystem;
 
+std::string prefix_of(const fs::path& folder) {
+  return fs::canonical(folder).filename().string() + ".";
+}
+
 void write(const fs::path& folder, std::string_view ending, std::string_view content) {
   io::check_writable(folder);
   fs::create_directories(folder);
-  const fs::path name = fs::canonical(folder).filename();
-  io::replace_file(folder / fmt::format("{}.{}", name.string(), ending), content);
+  io::replace_file(folder / prefix_of(folder).append(ending), content);
 }
 
 // Bare wherever that is safe, since scripts cut these files at tabs.
@@ -52,12 +57,12 @@ std::string table(const Labels& rows, const Labels& columns, DenseView<const T> 
   return fmt::to_string(text);
 }
 
-// As Python prints a float, with _ for the point.
-std::string threshold_text(double threshold) {
+// The threshold is as Python prints a float, with _ for the point.
+std::string choice_text(Index k, double threshold) {
   std::string text = fmt::format("{}", threshold);
   if (text.find_first_of(".e") == std::string::npos) text += ".0";
   std::ranges::replace(text, '.', '_');
-  return text;
+  return fmt::format("k_{}.dt_{}", k, text);
 }
 
 // The reference that starCAT applies: spectra of a million each, on the weighted genes.
@@ -92,6 +97,28 @@ void check_shapes(const GenePrograms& programs, const Labels& cells, const Label
 
 }  // namespace
 
+void check_tables(const fs::path& folder, const std::vector<double>& gene_weights,
+                  const PlannedTables& planned) {
+  if (!fs::exists(folder / "fit.json")) return;
+  const auto is_near = [](double a, double b) { return std::abs(a - b) <= 1e-9 * a; };
+  if (std::ranges::equal(load<float>(folder).gene_weights, gene_weights, is_near)) return;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    const fs::path& path = entry.path();
+    const std::string name = path.filename();
+    const auto has = [&](const std::string& part) { return name.find(part) != std::string::npos; };
+    const auto is_planned = [&](Index k) {
+      return has(fmt::format(".{}.", choice_text(k, planned.outlier_threshold)));
+    };
+    const bool stays = has(".dt_") ? std::ranges::none_of(planned.ranks, is_planned)
+                                   : has(".k_selection_stats.") && !planned.has_scores;
+    if (!stays || !name.starts_with(prefix_of(folder))) continue;
+    throw WriteError(fmt::format(
+        "{} is of other cells or genes, and would stay beside the new tables; choose another "
+        "folder, or remove the old tables",
+        path.string()));
+  }
+}
+
 void save_tables(const GenePrograms& programs, const fs::path& folder) {
   const bool by_rows = programs.documents == Documents::rows;
   Labels cells = by_rows ? programs.row_labels : programs.column_labels;
@@ -109,8 +136,7 @@ void save_tables(const GenePrograms& programs, const fs::path& folder) {
   }
   write(folder, "overdispersed_genes.txt", list);
 
-  const std::string choice =
-      fmt::format("k_{}.dt_{}", k, threshold_text(programs.outlier_threshold));
+  const std::string choice = choice_text(k, programs.outlier_threshold);
   const auto put = [&](std::string_view kind, std::string_view ending, const std::string& text) {
     write(folder, fmt::format("{}.{}.{}", kind, choice, ending), text);
   };

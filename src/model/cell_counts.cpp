@@ -99,6 +99,8 @@ void choose_and_scale(CellCounts& cells, const GenePasses<T>& passes, Index all_
     cells.genes.resize(wanted);
     std::ranges::sort(cells.genes);
   }
+  cells.weights.resize(all_genes);
+  for (const Index gene : cells.genes) cells.weights[gene] = 1 / cells.deviation[gene];
   std::vector<double> weights;
   weights.reserve(cells.genes.size());
   for (const Index gene : cells.genes)

@@ -9,6 +9,7 @@
 
 #include "core/dense_views.hpp"
 #include "core/process_group.hpp"
+#include "core/ticker.hpp"
 #include "model/description.hpp"
 #include "model/entries.hpp"
 #include "model/orientation.hpp"
@@ -100,6 +101,7 @@ Model<T> consensus_model(const Dataset<T>& data, Index k, const Options& options
                          double outlier_threshold) {
   ProcessGroup processes(options);
   processes.guard([&] { check_dataset(data, data.documents); });
+  const Ticker clock(options);
   Options oriented = upright(options, data.documents);
   const ComponentPool pool = pool_components(upright(data), k, oriented);
   oriented.restarts = 1;
@@ -112,6 +114,7 @@ Model<T> consensus_model(const Dataset<T>& data, Index k, const Options& options
   model.stability = std::move(found.stability);
   model.outlier_threshold = outlier_threshold;
   static_cast<Result<T>&>(model) = std::move(found);
+  model.seconds = clock.seconds();
   processes.guard([&] {
     turn_back(model, data.documents);
     put_heaviest_first(model, data.documents == Documents::rows, processes);

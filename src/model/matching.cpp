@@ -107,6 +107,13 @@ Match match_names(const Labels& given, const Labels& wanted, const Sides& sides,
   };
   tell(unknown,
        fmt::format("{}s of {} that {} lacks were left out", sides.noun, sides.given, sides.wanted));
+  // A few words are all that most documents have, but a few measurements say little.
+  if (matching && matching->absent == Absent::shared &&
+      10 * absent.count > 9 * std::ssize(wanted)) {
+    match.notes.push_back(fmt::format("{} has only {} of {}'s {} {}s", sides.given,
+                                      std::ssize(wanted) - absent.count, sides.wanted,
+                                      wanted.size(), sides.noun));
+  }
   tell(repeated, fmt::format("names of several {}s were paired in their order", sides.noun));
   tell(unclear, fmt::format("{}s whose repeated name cannot be paired were left out", sides.noun));
   return match;

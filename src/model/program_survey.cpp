@@ -12,7 +12,7 @@
 namespace cunmf {
 namespace {
 
-constexpr double stable = 0.8;
+constexpr double stable = 0.79;  // found by four restarts in five, with a cosine of nearly 1
 constexpr double over_noise = 2;
 
 // A component fitted to noise takes its largest squared singular value, which for unit variance is
@@ -66,6 +66,8 @@ ProgramSurvey survey_programs(const CellCounts& cells, std::vector<Index> ranks,
   ProgramSurvey survey;
   SweepProgress sweep(options, ranks);
   Options running = options;
+  // The largest comes first, so that one too large for memory is refused at once.
+  std::ranges::reverse(ranks);
   for (const Index k : ranks) {
     running.progress = sweep.callback(k, true);
     ComponentPool pool = pool_components(V, k, running);
@@ -77,6 +79,8 @@ ProgramSurvey survey_programs(const CellCounts& cells, std::vector<Index> ranks,
     survey.pools.push_back(std::move(pool));
     sweep.finish_rank(k);
   }
+  std::ranges::reverse(survey.scores);
+  std::ranges::reverse(survey.pools);
   survey.cancelled = sweep.ticker().cancelled();
   if (!survey.scores.empty()) recommend(survey, cells.scaled);
   return survey;

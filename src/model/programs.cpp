@@ -51,8 +51,7 @@ Description describe_programs(const CellCounts& cells, const Options& options) {
   term_labels(labels) = cells.gene_labels;
   Description model = describe(labels, options);
   model.command = "programs";
-  model.gene_weights.resize(cells.mean.size());
-  for (const Index gene : cells.genes) model.gene_weights[gene] = 1 / cells.deviation[gene];
+  model.gene_weights = cells.weights;
   return model;
 }
 

@@ -103,6 +103,11 @@ void bind_programs(nb::module_& module) {
   module.def("top_genes", [](const Matrix& scores, Index program, Index count) {
     return top_genes(scores.dense<double>(), program, count);
   });
+  module.def("check_program_tables",
+             [](const Path& folder, const Doubles& weights, const std::vector<Index>& ranks,
+                double threshold, bool has_scores) {
+               check_tables(folder, to_vector(weights), {ranks, threshold, has_scores});
+             });
   module.def("save_program_tables", &save_program_tables);
   module.def("save_program_scores", [](const Path& folder, const std::vector<Score>& rows) {
     std::vector<ProgramScore> scores;

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <optional>
 #include <type_traits>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -57,6 +58,28 @@ struct ScoredRank {
     visit(self.stability);
     visit(self.training_error);
   }
+};
+
+// Passes everything on, and can withdraw a rank's restarts once its own record has replaced them.
+class RankJournal : public Journal {
+ public:
+  explicit RankJournal(Journal& outer) : outer_(outer) {}
+
+  void fit_finished(const FinishedFit& fit) override { outer_.fit_finished(fit); }
+  void keep(const std::string& name, std::string_view record) override {
+    outer_.keep(name, record);
+  }
+  std::string find(const std::string& name) override {
+    names_.push_back(name);
+    return outer_.find(name);
+  }
+  void withdraw_restarts() {
+    for (const std::string& name : std::exchange(names_, {})) outer_.keep(name, {});
+  }
+
+ private:
+  Journal& outer_;
+  std::vector<std::string> names_;
 };
 
 // Settles the survey's method and loss, and returns the options for its fits.
@@ -155,14 +178,20 @@ Trials score_ranks(ProcessGroup& processes, const MatrixView<T>& V, const std::v
   };
   Journal* journal = options.journal;
   std::optional<JobName> job;
-  if (journal != nullptr) job.emplace(checked, options).add(thinning ? "thinning" : "blocks");
+  std::optional<RankJournal> of_restarts;
+  if (journal != nullptr) {
+    job.emplace(checked, options).add(thinning ? "thinning" : "blocks");
+    options.journal = &of_restarts.emplace(*journal);
+  }
   const auto recall_or_score = [&](Problem<T>& problem, Index k) {
     if (!job) return fit_and_score(problem, k);
     const std::string name = job->of(k, "rank");
     auto scored = from_record<ScoredRank>(journal->find(name));
     if (scored && scored->trial.held_out.size() == trials[1].held_out.size()) return scored;
     scored = fit_and_score(problem, k);
-    if (scored) journal->keep(name, to_record(*scored));
+    if (!scored) return scored;
+    journal->keep(name, to_record(*scored));
+    of_restarts->withdraw_restarts();
     return scored;
   };
 

@@ -11,7 +11,10 @@ class Notebook : public Journal {
  public:
   void fit_finished(const FinishedFit& fit) override { ++(fit.is_resumed ? resumed : fitted); }
   void rank_finished(const RankSurvey& so_far) override { ranks.push_back(so_far.scores.back().k); }
-  void keep(const std::string& name, std::string_view record) override { records[name] = record; }
+  void keep(const std::string& name, std::string_view record) override {
+    if (record.empty()) return withdrawn.push_back(name);
+    records[name] = record;
+  }
   std::string find(const std::string& name) override {
     return records.contains(name) ? records[name] : "";
   }
@@ -27,6 +30,7 @@ class Notebook : public Journal {
   }
 
   std::map<std::string, std::string> records;
+  std::vector<std::string> withdrawn;  // but still in `records`
   std::vector<Index> ranks;
   int fitted = 0;
   int resumed = 0;
@@ -137,6 +141,7 @@ TEST(Journal, ASurveyTellsItsRanksAndResumesWithinOne) {
   Notebook first;
   const RankSurvey whole = select_rank(counts().view(), {2, 3, 4}, with({}, first, 2));
   EXPECT_EQ(first.ranks, (std::vector<Index>{2, 3, 4}));
+  EXPECT_EQ(first.withdrawn.size(), 6U);
   Notebook next = first.without({"k4-rank", "k4-restart1"});
   const RankSurvey again = select_rank(counts().view(), {2, 3, 4}, with({}, next, 2));
   EXPECT_EQ(next.ranks, first.ranks);

@@ -204,10 +204,49 @@ def test_names_stay_text_in_the_tables(tmp_path):
 
 def test_annotating_matches_by_name(programs):
     adata = CELLS[::-2, 5:].copy()
-    programs.annotate(adata)
-    assert (adata.obsm["programs_usages"] == programs.usages[::-2]).all()
-    assert (adata.varm["programs_gene_scores"] == programs.gene_scores.T[5:]).all()
+    programs.with_names({2: "B"}).annotate(adata)
+    assert list(adata.obsm["programs_usages"].columns[:2]) == ["program 1", "B"]
+    assert_close(adata.obsm["programs_usages"], programs.usages[::-2], 0)
+    assert_close(adata.varm["programs_gene_scores"], programs.gene_scores.T[5:], 0)
     assert list(adata.var_names[adata.var["programs_overdispersed"]]) == programs.genes[5:]
+
+
+def test_other_cells_are_not_annotated_though_their_numbers_agree():
+    own, other = (anndata.AnnData(CELLS.X[at : at + 200], var=CELLS.var) for at in (0, 200))
+    found = find(own)
+    for adata in other, CELLS[:200].copy():
+        adata.X = other.X
+        with pytest.raises(cunmf.InvalidInput, match="usages_of"):
+            found.annotate(adata)
+    normalised = own.copy()
+    normalised.X.data = np.log1p(normalised.X.data)
+    found.annotate(normalised)
+    assert_close(normalised.obsm["programs_usages"], found.usages, 0)
+
+
+def test_tables_of_other_cells_are_not_left_beside_new_ones(programs, tmp_path):
+    programs.save(tmp_path)
+    programs.survey.programs(3).save(tmp_path)
+    with pytest.raises(cunmf.WriteError, match="other cells or genes"):
+        find(CELLS[:300].copy()).save(tmp_path)
+    assert cunmf.load(tmp_path).W.shape == (400, 3)
+
+
+def test_few_shared_genes_are_mentioned(programs):
+    with pytest.warns(UserWarning, match="only 9 of the model's 120"):
+        programs.usages_of(CELLS[:, :9].copy(), absent="shared")
+
+
+def test_the_markers_are_the_top_genes_and_groups_go_by_name(programs):
+    labels = cunmf.plot.markers(programs, 2).axes[0].get_xticklabels()
+    assert [label.get_text() for label in labels] == np.ravel(programs.top_genes(2)).tolist()
+    groups = pd.Series(USAGES.argmax(axis=1), CELLS.obs_names)
+    straight, shuffled = (
+        [bar.get_width() for bar in cunmf.plot.group_means(programs, groups=each).axes[0].patches]
+        for each in (groups, groups.sample(frac=1, random_state=0))
+    )
+    assert straight == shuffled
+    plt.close("all")
 
 
 def test_empty_cells_and_genes_get_zeros():
@@ -240,6 +279,7 @@ def test_the_tutorial(tmp_path):
     printed = run(HERE.parents[1] / "docs/run_tutorial.py", tmp_path, "--page", "programs.md")
     assert "Recommended k: 4" in printed
     assert "recommended k: 4" in printed
+    assert len(list((tmp_path / "run/restarts").iterdir())) == 100, "Python repeated a fit"
     kinds = [name.rstrip("0123456789") for name in cunmf.load(tmp_path / "blood").component_labels]
     assert sorted(kinds) == ["B", "CYCLE", "MONO", "T"]
     assert plt.imread(tmp_path / "programs.png").std() > 0.05

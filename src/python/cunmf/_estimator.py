@@ -24,6 +24,7 @@ from ._apply import (
 from ._errors import InvalidInput, InvalidOption
 from ._feedback import progress_bar, use_journal, warn_about, warn_about_dead
 from ._inputs import Input, as_text, given_labels, row_labels_of
+from ._names import TermLabels
 from ._options import (
     DEFAULTS,
     InitName,
@@ -248,12 +249,13 @@ class NMF(TopicMethods, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             W, report = self._transform(X, absent, processes)
             return -report.loss / int(processes.total("rows", np.array([W.shape[0]]))[0])
 
-    def save(self, folder: FilePath, X: Any = None) -> None:
+    def save(self, folder: FilePath, X: Any = None, *, labels: TermLabels | None = None) -> None:
         """Writes a result folder, which `cunmf.load`, C++ and the cunmf command can all apply.
 
         An estimator keeps no W. The folder gets that of X, or else one row for the whole fit.
+        `labels` names the columns, as in `top_terms`.
         """
-        self._result(X).save(folder)
+        self._result(X)._with_terms(labels).save(folder)
 
     def _transform(
         self, X: Any, absent: object, processes: Processes

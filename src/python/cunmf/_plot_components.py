@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from ._errors import InvalidInput
 from ._names import TermLabels
 from ._plot_canvas import LETTER, PAGE, Where, canvas, name_ticks, shown
-from ._plot_source import Look, Part, Source, open_source, parts_of
+from ._plot_source import Look, Part, Source, nouns_of, open_source, parts_of
 from ._results import RankingName
 
 
@@ -35,6 +35,7 @@ def top_terms(
     """The top terms of each topic. `labels` names the terms, where the source does not."""
     result = open_source(source)
     parts = parts_of(result, look)
+    noun = nouns_of(result).topic
     by_place = result.top_terms(count, labels, by=by)
     tops = [by_place[part.place] for part in parts]
     longest = max(1, *map(len, tops))
@@ -47,10 +48,10 @@ def top_terms(
             panel.barh(range(len(top)), [share for _, share in top], color=part.color)
             name_ticks(panel.yaxis, range(len(top)), [name for name, _ in top])
             panel.set_ylim(longest - 0.4, -0.6)
-            _set_title(panel, part, "Topic", int(width / columns / 0.075), loc="right")
+            _set_title(panel, part, noun.title(), int(width / columns / 0.075), loc="right")
             panel.xaxis.set_major_locator(MaxNLocator(2, steps=[1, 2, 5, 10]))
             panel.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
-        page.caption("Share of the topic")
+        page.caption(f"Share of the {noun}")
     return page.figure
 
 

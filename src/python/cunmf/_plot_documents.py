@@ -15,13 +15,15 @@ from numpy.typing import ArrayLike, NDArray
 from . import _core
 from ._apply import Floats
 from ._errors import InvalidInput
-from ._inputs import Input
+from ._inputs import Input, as_text, is_numbering
 from ._plot_canvas import COLUMN, FONT, LETTER, PAGE, Where, canvas, name_ticks, shown
-from ._plot_source import REST, Look, Part, Source, open_documents, parts_of
+from ._plot_source import REST, Look, Source, nouns_of, open_documents, parts_of
+from ._results import Factorization
 from ._spaces import NUMPY
 
 _MOST_NAMED_ROWS = 40
 _MOST_GROUPS = 200
+_MOST_COUNTED_GROUPS = 16
 # Left to matplotlib, more documents would be sampled, or blurred together.
 _MOST_BANDS = 600
 
@@ -32,9 +34,18 @@ class _Groups(NamedTuple):
     sizes: NDArray[np.intp]
 
 
-def _groups(labels: ArrayLike, documents: int) -> _Groups:
+def _in_documents_order(labels: Any, values: NDArray[Any], names: list[str] | None) -> NDArray[Any]:
+    """A pandas Series goes by its index, where that and the documents both have names."""
+    index = as_text(labels.index) if hasattr(labels, "iloc") else None
+    if not index or not names or is_numbering(index):
+        return values
+    sources, _ = _core.match_names(index, names, "groups", "document")
+    return values[sources] if sources else values
+
+
+def _groups(labels: ArrayLike, documents: int, row_labels: list[str] | None = None) -> _Groups:
     """Sorted as numbers if they are numbers, and in their own order if they are categories."""
-    values = np.asarray(labels)
+    values = _in_documents_order(labels, np.asarray(labels), as_text(row_labels))
     if values.shape != (documents,):
         raise InvalidInput(f"there are {values.size} group labels for {documents} documents")
     if values.dtype.kind not in "biuf":
@@ -57,10 +68,11 @@ def _mapped(
     return _core.map_proportions(Input(shares).lend(NUMPY), most_bands, numbers)
 
 
-def _layers(shares: Floats, parts: list[Part]) -> tuple[Floats, list[tuple[str, Any]]]:
+def _layers(result: Factorization, look: Look) -> tuple[Floats, list[tuple[str, Any]]]:
     """The chosen columns and then the sum of any others, with each one's label and colour."""
+    shares, parts = result.proportions(), parts_of(result, look, heaviest_first=False)
     places = [part.place for part in parts]
-    keys = [(part.title("Topic"), part.color) for part in parts]
+    keys = [(part.title(nouns_of(result).topic.title()), part.color) for part in parts]
     if len(parts) == shares.shape[1]:
         return shares[:, places], keys
     rest = np.delete(shares, places, axis=1).sum(axis=1)
@@ -110,10 +122,11 @@ def proportions(
     each group together. Otherwise documents are sorted by their largest component.
     """
     result = open_documents(source, X)
+    noun = nouns_of(result).document
     parts = parts_of(result, look, heaviest_first=False)
     shares = result.proportions()[:, [part.place for part in parts]]
     rows, k = shares.shape
-    grouped = None if groups is None else _groups(groups, rows)
+    grouped = None if groups is None else _groups(groups, rows, result.row_labels)
     order, picture = _mapped(shares, _MOST_BANDS, grouped)
     with canvas(ax, 4.5, width=min(COLUMN + 0.15 * k, PAGE)) as page:
         (panel,) = page.panels
@@ -128,7 +141,7 @@ def proportions(
         elif result.row_labels and rows <= _MOST_NAMED_ROWS:
             name_ticks(panel.yaxis, range(rows), [str(result.row_labels[row]) for row in order])
         else:
-            panel.set_ylabel("Documents, sorted by their largest component")
+            panel.set_ylabel(f"{noun.title()}s, sorted by their largest component")
         step = math.ceil(k / 40)
         titles = [part.title() for part in parts[::step]]
         name_ticks(panel.xaxis, range(1, k + 1, step), titles, **_slant(panel, titles))
@@ -137,7 +150,7 @@ def proportions(
             for label, part in zip(panel.get_xticklabels(), parts[::step], strict=True):
                 label.set_color(part.color)
         panel.figure.colorbar(
-            image, ax=panel, label="Share of the document", format=PercentFormatter(1), shrink=0.6
+            image, ax=panel, label=f"Share of the {noun}", format=PercentFormatter(1), shrink=0.6
         )
     return page.figure
 
@@ -155,8 +168,11 @@ def stacked(
     Within a group, documents are sorted by their largest component. An estimator needs X.
     """
     result = open_documents(source, X)
-    shares, keys = _layers(result.proportions(), parts_of(result, look, heaviest_first=False))
-    grouped = _groups(np.zeros(len(shares)) if groups is None else groups, len(shares))
+    noun = nouns_of(result).document
+    shares, keys = _layers(result, look)
+    grouped = _groups(
+        np.zeros(len(shares)) if groups is None else groups, len(shares), result.row_labels
+    )
     count = len(grouped.names)
     gap = 0.03 if count > 1 else 0
     with canvas(ax, 1.9 if groups is None else 2.5) as page:
@@ -168,13 +184,16 @@ def stacked(
             # Each layer reaches down to zero, behind those below it, so no seam shows between them.
             for top, (_, color) in zip(tops.T[::-1], keys[::-1], strict=True):
                 panel.stairs(top, edges, fill=True, color=color, linewidth=0)
-        panel.set(xlim=(0, count), ylim=(0, 1), ylabel="Share of the document")
+        panel.set(xlim=(0, count), ylim=(0, 1), ylabel=f"Share of the {noun}")
         panel.yaxis.set_major_formatter(PercentFormatter(1))
         if groups is None:
-            panel.set(xticks=[], xlabel="Documents, sorted by their largest component")
+            panel.set(xticks=[], xlabel=f"{noun.title()}s, sorted by their largest component")
         else:
             slant = _slant(panel, grouped.names)
             name_ticks(panel.xaxis, np.arange(count) + 0.5, grouped.names, **slant)
+            # The blocks are equally wide, however few documents they stand for.
+            for at, size in enumerate(grouped.sizes if count <= _MOST_COUNTED_GROUPS else []):
+                panel.text(at + 0.5, 1.01, f"{size:,}", ha="center", va="bottom", fontsize="small")
         _add_legend(panel, keys, 13)
     return page.figure
 
@@ -184,8 +203,9 @@ def group_means(
 ) -> Figure:
     """Each group as one bar of its documents' mean proportions. Empty documents do not count."""
     result = open_documents(source, X)
-    shares, keys = _layers(result.proportions(), parts_of(result, look, heaviest_first=False))
-    grouped = _groups(groups, len(shares))
+    noun = nouns_of(result).document
+    shares, keys = _layers(result, look)
+    grouped = _groups(groups, len(shares), result.row_labels)
     totals = np.column_stack([np.bincount(grouped.of_document, column) for column in shares.T])
     means = totals / np.maximum(totals.sum(axis=1, keepdims=True), 1e-300)
     count = len(means)
@@ -196,7 +216,7 @@ def group_means(
         for widths, left, (_, color) in zip(means.T, lefts.T, keys, strict=True):
             panel.barh(range(count), widths, left=left, color=color)
         name_ticks(panel.yaxis, range(count), grouped.names)
-        panel.set(xlim=(0, 1), ylim=(count - 0.5, -0.5), xlabel="Mean share of a document")
+        panel.set(xlim=(0, 1), ylim=(count - 0.5, -0.5), xlabel=f"Mean share of a {noun}")
         panel.xaxis.set_major_formatter(PercentFormatter(1))
         _add_legend(panel, keys, int((height - 0.2) / 0.13))
     return page.figure

@@ -51,7 +51,7 @@ def _program_ranks(survey: ProgramSurvey, ax: Where) -> Figure:
         edge = ", at the edge" if survey.at_edge else ""
         stability.set_title(f"Recommended k: {survey.best}{edge}", color="C3")
         error.plot(table["k"], table["error"], "o-")
-        error.set(ylabel="Sum of squared errors")
+        error.set(ylabel="Squared error")
         for panel in page.panels:
             panel.axvline(survey.best, color="C3", linewidth=1)
             panel.set_xlabel("Rank k")
@@ -63,6 +63,8 @@ def ranks(survey: RankSurvey | ProgramSurvey, *, ax: Where = None) -> Figure:
     """Error and stability at each rank, from `select_rank` or the `survey` of gene programs."""
     if isinstance(survey, ProgramSurvey):
         return _program_ranks(survey, ax)
+    if not isinstance(survey, RankSurvey):
+        raise InvalidOption(f"this plot needs a survey of ranks; got {type(survey).__name__}")
     table = survey.table
     with canvas(ax, 2.0, 3, 3) as page:
         held_out, stability, training = page.panels

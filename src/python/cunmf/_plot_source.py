@@ -89,6 +89,17 @@ def open_source(source: Source, X: Any = None) -> Factorization:
     return source.by_documents()
 
 
+class Nouns(NamedTuple):
+    document: str
+    topic: str
+
+
+def nouns_of(result: Factorization) -> Nouns:
+    return (
+        Nouns("cell", "program") if "gene_weights" in result.report else Nouns("document", "topic")
+    )
+
+
 def open_documents(source: Source, X: Any) -> Factorization:
     if X is None and _has_nmf(source):
         raise InvalidOption("an estimator keeps no W; pass the documents as X")

@@ -15,7 +15,7 @@ from ._apply import Floats, tell
 from ._errors import Error, InvalidInput, InvalidOption, RankAtEdgeWarning
 from ._estimator import NMF
 from ._feedback import progress_bar, warn_about, warn_about_gpu
-from ._inputs import Dataset, Input, from_core
+from ._inputs import Dataset, Input, from_core, is_numbering
 from ._options import integer, real
 from ._pickling import Versioned
 from ._processes import ALONE
@@ -170,9 +170,12 @@ class GenePrograms(Consensus):
 
     def top_genes(self, count: int = 100) -> list[list[str] | list[int]]:
         """For each program, the genes with the highest scores."""
-        scores = Input(self.gene_scores).lend(NUMPY)
-        count = integer("count", count)
-        return [self._named(_core.top_genes(scores, j, count)) for j in range(len(self.H))]
+        return [self._named(self._top(program, count)) for program in range(len(self.H))]
+
+    def _top(self, program: int, count: int) -> list[int]:
+        return _core.top_genes(
+            Input(self.gene_scores).lend(NUMPY), program, integer("count", count)
+        )
 
     def with_threshold(self, outlier_threshold: float) -> "GenePrograms":
         """The same restarts at another threshold. `survey.programs` also takes another k."""
@@ -183,6 +186,9 @@ class GenePrograms(Consensus):
 
     def save(self, folder: FilePath) -> None:
         """Writes the model, and beside it cNMF's tables with the folder's name as the run's."""
+        ranks = [len(self.H)]
+        weights, threshold = self.report["gene_weights"], self.outlier_threshold
+        _core.check_program_tables(folder, weights, ranks, threshold, len(self.survey.pools) > 1)
         super().save(folder)
         matrices = (self.W, self.H, self.spectra, self.gene_scores)
         W, H, spectra, scores = (Input(matrix).lend(NUMPY) for matrix in matrices)
@@ -195,25 +201,46 @@ class GenePrograms(Consensus):
             self.row_labels or [],
             self.column_labels or [],
             self.gene_indices.tolist(),
-            self.report["gene_weights"],
-            self.outlier_threshold,
+            weights,
+            threshold,
         )
         if len(self.survey.pools) > 1:
             columns = (column.tolist() for column in self.survey.table.values())
             _core.save_program_scores(folder, list(zip(*columns, strict=True)))
 
     def annotate(self, adata: Any, key: str = "programs") -> None:
-        """Stores the results in an AnnData, whose cells and genes are matched by name.
+        """Stores the results in an AnnData of the cells that were fitted, or some of them.
 
-        It sets ``obsm[key + "_usages"]``, ``varm[key + "_gene_scores"]``,
-        ``varm[key + "_spectra_tpm"]`` and ``var[key + "_overdispersed"]``.
+        It sets the data frames ``obsm[key + "_usages"]``, ``varm[key + "_gene_scores"]`` and
+        ``varm[key + "_spectra_tpm"]``, and ``var[key + "_overdispersed"]``.
         """
-        cells = _places(self.row_labels, list(adata.obs_names), len(self.W), "cell")
         genes = _places(self.column_labels, list(adata.var_names), self.H.shape[1], "gene")
-        adata.obsm[f"{key}_usages"] = self.usages[cells]
-        adata.varm[f"{key}_gene_scores"] = self.gene_scores.T[genes]
-        adata.varm[f"{key}_spectra_tpm"] = self.H.T[genes]
-        adata.var[f"{key}_overdispersed"] = np.isin(genes, self.gene_indices)
+        chosen = np.isin(genes, self.gene_indices)
+        cells = self._own_cells(adata, chosen)
+        names = [name or f"program {at + 1}" for at, name in enumerate(self._names())]
+        frame = type(adata.obs)
+        adata.obsm[f"{key}_usages"] = frame(self.usages[cells], adata.obs_names, names)
+        adata.varm[f"{key}_gene_scores"] = frame(self.gene_scores.T[genes], adata.var_names, names)
+        adata.varm[f"{key}_spectra_tpm"] = frame(self.H.T[genes], adata.var_names, names)
+        adata.var[f"{key}_overdispersed"] = chosen
+
+    def _own_cells(self, adata: Any, chosen: NDArray[np.bool_]) -> list[int]:
+        advice = "annotate is for the cells that were fitted, and usages_of for others"
+        try:
+            cells = _places(self.row_labels, list(adata.obs_names), len(self.W), "cell")
+        except InvalidInput:
+            raise InvalidInput(f"the AnnData has cells that the result lacks; {advice}") from None
+        is_named = self.row_labels and not all(map(str.isdecimal, self.row_labels))
+        is_fitted = self.survey.source is not None and adata is self.survey.source[0]
+        if (is_named and not is_numbering(list(adata.obs_names))) or is_fitted:
+            return cells
+        # Any cells may have those numbers. Which genes each has counts of outlasts normalising.
+        detected = (Input(adata).to_host()[:, chosen] != 0).sum(axis=1)
+        if not np.array_equal(detected, np.diff(self.pool.X.indptr)[cells]):
+            raise InvalidInput(
+                f"the cells have only numbers for names, and their counts differ; {advice}"
+            )
+        return cells
 
     def _named(self, genes: list[int]) -> list[str] | list[int]:
         return [self.column_labels[gene] for gene in genes] if self.column_labels else genes

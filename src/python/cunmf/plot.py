@@ -20,6 +20,7 @@ except ImportError as error:
 from ._plot_components import images, spectra, top_terms
 from ._plot_documents import group_means, proportions, stacked
 from ._plot_fits import clustergram, convergence, distances, ranks
+from ._plot_programs import markers
 
 __all__ = [
     "clustergram",
@@ -27,6 +28,7 @@ __all__ = [
     "distances",
     "group_means",
     "images",
+    "markers",
     "proportions",
     "ranks",
     "spectra",
