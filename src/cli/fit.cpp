@@ -29,7 +29,10 @@ void with_input(const Arguments& arguments, const Options& options, Precision pr
 
 template <class T>
 Dataset<T> read_start(const std::string& path) {
-  return path.empty() ? Dataset<T>() : read<T>(path, {.spell = spell_as_flag});
+  if (path.empty()) return {};
+  Dataset<T> factor = read<T>(path, {.spell = spell_as_flag});
+  for (const std::string& text : factor.notes) note(fmt::format("{}: {}", path, text));
+  return factor;
 }
 
 template <class T>

@@ -8,6 +8,7 @@
 #include <fmt/core.h>
 
 #include "cli/processes.hpp"
+#include "io/formats.hpp"
 #include "io/output.hpp"
 #include "io/result_folder.hpp"
 #include "io/text.hpp"
@@ -17,29 +18,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The file itself and a docword file's vocabulary, or the files of a 10x folder.
 void add_matrix(const fs::path& path, std::vector<std::string>& files) {
-  std::error_code error;
-  const auto add_like = [&](const fs::path& folder, const std::string& part) {
-    std::vector<std::string> found;
-    for (const fs::path& entry : fs::directory_iterator(folder, error)) {
-      const std::string name = io::lowercase(entry.filename().string());
-      if (!name.starts_with('.') && name.find(part) != std::string::npos) found.push_back(entry);
-    }
-    std::sort(found.begin(), found.end());
-    files.insert(files.end(), found.begin(), found.end());
-  };
-  if (fs::is_directory(path, error)) {
-    for (const char* part : {"matrix.mtx", "barcodes.tsv", "features.tsv", "genes.tsv"}) {
-      add_like(path, part);
-    }
-    return;
-  }
-  files.push_back(path);
-  constexpr std::string_view docword = "docword";
-  if (const std::string stem = io::lowercase(path.stem().string()); stem.starts_with(docword)) {
-    add_like(path.has_parent_path() ? path.parent_path() : ".",
-             "vocab" + stem.substr(docword.size()));
+  try {
+    for (const fs::path& file : io::files_read_for(path)) files.push_back(file);
+  } catch (const InvalidInput&) {  // which reading it will report
+    files.push_back(path);
   }
 }
 

@@ -48,7 +48,9 @@ struct Body {
     const Place place{row.line, col + 1};
     const auto number = cell_number(cell);
     if (!number && !is_missing(cell)) {
-      refuse(place, "{} is not a number; remove units and thousands separators, or pass {} or {}",
+      refuse(place,
+             "{} is not a number; remove units and thousands separators, write NA where a value is "
+             "missing, or pass {} or {}",
              excerpt(cell), table.flag(col > 0 ? "drop" : "row_names", table.columns[col]),
              drop(row.line));
     }
@@ -112,7 +114,9 @@ struct Body {
     // cells. A table with three places in every number is taken as decimals.
     const bool may_group = table.separator == ';' || (table.separator != ',' && has_small_whole);
     if (!settled && (mark == ',' || (mark == '.' && may_group))) {
-      refuse(first_mark, "it is ambiguous whether '{}' marks thousands; remove it, or pass {}",
+      refuse(first_mark,
+             "it is ambiguous whether '{}' marks thousands; if so remove it, and if it marks "
+             "decimals pass {}",
              mark, options.spell({"decimal", fmt::format("'{}'", mark)}));
     }
     check.finish(source.name(), describe);
@@ -125,26 +129,47 @@ void doubt_total(const Item& item, const Table& table) {
   table.ambiguous(whether, table.flag("drop", item), table.flag("keep", item));
 }
 
-// Looks for a row at an edge that sums up the others. That can happen by chance, so it takes a
-// telling name, or many rows and an exact match. Under another name it may have been measured.
+// Whether in every column the row is from `least` to `most` times the sum of the others in a range.
+template <class T>
+bool sums_up(DenseView<const T> V, Index row, Index begin, Index end, double least, double most) {
+  bool any = false;
+  for (Index col = 0; col < V.cols; ++col, check_interrupt()) {
+    double sum = 0;
+    for (Index other = begin; other < end; ++other) {
+      if (other != row && !std::isnan(V(other, col))) sum += V(other, col);
+    }
+    if (V(row, col) < least * sum || V(row, col) / most > sum) return false;
+    any = any || (sum > 0 && V(row, col) > 0);
+  }
+  return any;
+}
+
+// Looks for a row that sums up others. That can happen by chance, so it takes a telling name, or
+// an edge, many rows and an exact match. Under another name it may have been measured.
 template <class T, class ItemOf>
 void check_totals(DenseView<const T> V, bool labelled, const ItemOf& item_of, Table& table) {
-  for (const Index row : {V.rows - 1, V.rows - 2, Index{0}}) {
-    if (V.rows < 3) return;
+  for (Index row = 0, run = 0; row < V.rows && V.rows >= 3; ++row) {
+    const bool edge = row == 0 || row >= V.rows - 2;
+    if (!labelled && !edge) continue;
     const Item item = item_of(row);
-    const bool named = labelled && matches(item.name, totals);
-    bool covers = named || (row == V.rows - 1 && V.rows >= 6 && V.cols >= 3), any = false;
-    for (Index col = 0; covers && col < V.cols; ++col, check_interrupt()) {
-      double sum = 0;
-      for (Index other = row == 0 ? 1 : 0; other < (row == 0 ? V.rows : row); ++other) {
-        if (!std::isnan(V(other, col))) sum += V(other, col);
-      }
-      covers = !(named ? V(row, col) < 0.99 * sum : std::abs(V(row, col) - sum) > 1e-6 * sum);
-      any = any || (sum > 0 && V(row, col) > 0);
+    const Index end = row == 0 || !edge ? V.rows : row;
+    const auto about = [&](Index begin, Index stop, double times, double slack) {
+      return sums_up(V, row, begin, stop, times * (1 - slack), times * (1 + slack));
+    };
+    bool found = false;
+    if (labelled && matches(item.name, totals)) {
+      found = edge ? sums_up(V, row, 0, end, 0.99, HUGE_VAL) : about(0, end, 1, 0.01);
+      found = found || (row - run > 1 && about(run, row, 1, 0.01));
+      run = row + 1;
+    } else if (labelled && edge && matches(item.name, "mean|average|avg")) {
+      found = about(0, end, 1.0 / (row == 0 ? end - 1 : end), 0.05);
+    } else if ((row == 0 || row == V.rows - 1) && V.rows >= 6 && V.cols >= 3) {
+      found = about(0, end, 1, 1e-6);
+      if (found && labelled && !table.keeps(item))
+        table.note("kept, though the sum of the others", {item.name});
+      found = found && !labelled;
     }
-    if (!covers || !any || table.keeps(item)) continue;
-    if (labelled && !named) return table.note("kept, though the sum of the others", {item.name});
-    doubt_total(item, table);
+    if (found && !table.keeps(item)) doubt_total(item, table);
   }
 }
 

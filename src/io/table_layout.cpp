@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <deque>
-#include <span>
 
 #include <fmt/core.h>
 
@@ -19,9 +18,11 @@ using Rows = std::deque<Record>;
 using Columns = std::vector<Index>;
 
 constexpr auto ids =
-    "id|id_*|index|unnamed: 0|entrez*|gene|sample|subject|patient|respondent|customer|user|item";
+    "id|id_*|identifier|index|unnamed: 0|entrez*|gene|sample|subject|patient|respondent|individual|"
+    "participant|customer|user|item|store|site|station|code";
 constexpr auto axes = "wavelength*|wavenumber*|raman*|nm|mz|m/z|ppm|2theta|freq*|time*|date|year";
-constexpr auto attributes = "length|gene_length|genelength|year|date|timestamp";
+constexpr auto attributes =
+    "length|gene_length|genelength|*year|quarter|month|week|day|date|timestamp|visit|zip*|postcode";
 constexpr auto chromosomes = "chr|chrom|chromosome|seqnames";
 constexpr auto loci = "*start|*end|stop|pos|position|strand|width|length";
 
@@ -39,7 +40,7 @@ bool is_text(std::string_view cell) {
 struct Summary {
   Index numbers = 0, texts = 0;
   double least = HUGE_VAL, mean = 0, last = 0, step = 0;
-  bool whole = true, sorted = true, monotone = true, even = true;
+  bool whole = true, sorted = true, monotone = true, even = true, padded = false;
   bool formatted = true;  // all its texts are like 1.234,5 or $12 or <5%, or have no-break spaces
 
   void add(std::string_view cell) {
@@ -49,6 +50,7 @@ struct Summary {
     formatted &= number || cell.find_first_not_of("0123456789.,' <>%$£€\u00A0\u202F") == cell.npos;
     if (!number) return;
     if (++numbers == 2) step = *number - last;
+    padded |= cell.size() > 1 && cell[0] == '0' && is_digit(cell[1]);
     sorted &= *number >= last;
     monotone &= numbers == 1 || (*number - last) * step > 0;
     even &= numbers == 1 || std::abs(*number - last - step) < std::abs(step) / 4;
@@ -56,6 +58,7 @@ struct Summary {
     least = std::min(least, last = *number);
     mean += (last - mean) / static_cast<double>(numbers);
   }
+  [[nodiscard]] bool like_years() const { return whole && least >= 1900 && mean <= 2100; }
   [[nodiscard]] bool is_text() const { return texts > numbers; }
 };
 
@@ -148,7 +151,7 @@ bool has_header(const Rows& rows, const Table& table) {
   // Numbers in order may be years, wavelengths or column numbers, unless all rows are in order.
   const auto in_order = [&](const Record& row) { return summarize(row, first).monotone; };
   const bool from_zero = rest.least == 0 && rest.step == 1 && rest.even;
-  const bool years = rest.whole && rest.least >= 1900 && rest.mean <= 2100 && rest.numbers > 1;
+  const bool years = rest.like_years() && rest.numbers > 1;
   const bool many = rest.numbers >= (first > 0 || from_zero ? 3 : 6);
   const bool axis = rest.monotone && (years || (many && !all_of(rows, in_order)));
   if (blank ? named || from_zero : headed && (axis || rest.numbers == 0)) return true;
@@ -159,9 +162,10 @@ bool has_header(const Rows& rows, const Table& table) {
 
 // Whether these columns are a row, a column, a value and perhaps a time.
 bool looks_long(const Rows& rows, const Summaries& all, const Columns& at, bool named) {
-  if (at.size() != 3 && (at.size() != 4 || all[at[3]].least < 1e8)) return false;
   const Summary &a = all[at[0]], &b = all[at[1]], &value = all[at[2]];
-  if (!a.whole || !b.whole || value.is_text()) return false;
+  const bool keyed = a.is_text() && b.is_text() && !named;
+  if (at.size() != 3 && (at.size() != 4 || !(keyed || all[at[3]].least >= 1e8))) return false;
+  if (!a.whole || !b.whole || (value.is_text() && (!keyed || at.size() == 3))) return false;
   const Index n = std::ssize(rows);
   const Index down = distinct(rows, at[0], at[0]), across = distinct(rows, at[1], at[1]);
   if (n >= 8 && std::min(a.mean, b.mean) > 20 * value.mean) return true;
@@ -195,6 +199,15 @@ bool assign_long(const Rows& rows, const Summaries& all, Columns at, Table& tabl
     if (!named) table.ambiguous("rows are (row, column, value)", yes, table.flag("keep", key));
     note_columns(table, "read as row, column and value", {at[0], at[1], at[2]});
   }
+  const Item& third = table.columns[at[2]];
+  const bool is_key =
+      all[at[2]].is_text() || ends_in_id(third.name) || matches(third.name, attributes);
+  if (at.size() > 3 && is_key && !table.keeps(third)) {
+    table.source.fail(fmt::format(
+        "a long table has two columns of names, and this has three; leave one out, by {}, {} or {}",
+        table.flag("drop", table.columns[at[0]]), table.flag("drop", table.columns[at[1]]),
+        table.flag("drop", third)));
+  }
   table.names = {at[0], at[1]};
   table.values = {at[2]};
   note_columns(table, "columns left out", {at.begin() + 3, at.end()});
@@ -214,12 +227,21 @@ Role role_of_numbers(const Rows& rows, const Summaries& all, Index i, std::strin
     return leads && distinct(rows, i, i) == std::ssize(rows) ? Role::name : Role::doubtful;
   }
   if (edge && own.least > 0 && matches(name, attributes)) return Role::doubtful;
-  if (!leads || own.numbers < 4) return Role::value;
-  const auto later = std::span(all).subspan(i + 1);
-  const bool rises = own.whole && own.monotone && own.sorted && own.numbers >= 8;
-  if ((own.even || rises) && !all_of(later, &Summary::monotone)) return Role::doubtful;
-  const bool dwarfs = own.mean > 50 * std::ranges::max(later, {}, &Summary::mean).mean;
-  return dwarfs && own.whole && own.least > 0 ? Role::doubtful : Role::value;
+  if (!edge || own.numbers < 4) return Role::value;
+  bool all_rise = true, has_twin = false;
+  double largest_other = 0;
+  for (Index j = leads ? i + 1 : 0; j < (leads ? std::ssize(all) : i); ++j) {
+    all_rise &= all[j].monotone;
+    has_twin |= all[j].numbers > 0 && all[j].least > 1000;
+    largest_other = std::max(largest_other, all[j].mean);
+  }
+  const bool rises = own.whole && own.sorted && own.least > 0 && own.last > own.least;
+  const bool counts_up =
+      own.even || (own.numbers >= 8 && (rises || (own.whole && own.monotone && own.sorted)));
+  const bool dwarfs =
+      own.whole && own.least > 0 && largest_other > 0 && own.mean > 50 * largest_other;
+  const bool is_code = (own.padded && own.whole) || (own.like_years() && !has_twin);
+  return dwarfs || is_code || (leads && counts_up && !all_rise) ? Role::doubtful : Role::value;
 }
 
 void assign_wide(const Rows& rows, const Summaries& all, const Columns& at, Table& table) {

@@ -10,6 +10,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -150,3 +151,64 @@ def test_real_tables_need_no_flag(cunmf, data, path, shape):
     result = cunmf.load("out")
     assert (len(result.W), result.H.shape[1]) == shape
     assert ("TNMOC" in told) == path.endswith("Rouge-con.csv")
+
+
+COUNTS = np.random.default_rng(0).integers(1, 40, (12, 6))
+SHOPS, GOODS = [f"shop{row}" for row in range(12)], list("uvwxyz")
+
+
+def save_with(axis, at, name, values):
+    """COUNTS with one more row or column."""
+    frame = pd.DataFrame(COUNTS, SHOPS, GOODS, object)
+    frame = frame if axis == "column" else frame.T
+    frame.insert(at, name, values)
+    (frame if axis == "column" else frame.T).to_csv("t.csv")
+
+
+@pytest.mark.parametrize(
+    ("axis", "at", "name", "values"),
+    [
+        ("column", 0, "month", [3, 1, 2] * 4),
+        ("column", 0, "Jahr", [2017, 2015, 2016] * 4),
+        ("column", 0, "household", np.repeat([1, 2, 3, 4], 3)),
+        ("column", 0, "county", ["029", "011", "048"] * 4),
+        ("column", 6, "plz", [21191, 73201, 18392] * 4),
+        ("column", 3, "Total", COUNTS.sum(axis=1)),
+        ("row", 4, "Total North", COUNTS[:4].sum(axis=0)),
+        ("row", 12, "Average", COUNTS.mean(axis=0).round(1)),
+    ],
+)
+def test_keys_and_summaries_are_not_fitted_silently(cunmf, axis, at, name, values):
+    save_with(axis, at, name, values)
+    refusal = cunmf("fit t.csv -k 1 -o out", status=1).stderr
+    assert f'"{name}"' in refusal
+    assert "--drop" in refusal
+    cunmf("fit t.csv -k 1 -o out --drop {}", name)
+    assert list(cunmf.load("out").labels.values()) == [SHOPS, GOODS]
+    cunmf("fit t.csv -k 1 -o out --keep {}", name)
+
+
+def test_a_first_row_that_sums_the_others_is_mentioned(cunmf):
+    save_with("row", 0, "World", COUNTS.sum(axis=0))
+    assert 'the sum of the others: "World"' in cunmf("fit t.csv -k 1 -o out").stderr
+
+
+@pytest.mark.parametrize(
+    ("at", "name", "values"), [(0, "region", ["N", "S"]), (2, "year", [2020, 2021])]
+)
+def test_a_long_table_with_three_keys_is_refused_until_one_is_dropped(cunmf, at, name, values):
+    frame = pd.DataFrame(COUNTS, SHOPS, GOODS).stack().rename_axis(["shop", "good"])
+    frame = frame.reset_index(name="sold")
+    frame.insert(at, name, np.repeat(values, 36))
+    frame.to_csv("t.csv", index=False)
+    assert "--long" in cunmf("fit t.csv -k 1 -o out", status=1).stderr
+    assert f"--drop {name}" in cunmf("fit t.csv -k 1 -o out --long", status=1).stderr
+    assert_read(cunmf, "t.csv", f"--long --drop {name}", COUNTS, SHOPS, GOODS)
+
+
+def test_no_output_replaces_a_file_that_is_read_beside_a_matrix(cunmf):
+    shutil.copytree(TABLES / "peaks", "peaks")
+    for file in Path("peaks").iterdir():
+        before = file.read_bytes()
+        cunmf("fit peaks -k 1 -o out --trace {}", file, status=2)
+        assert file.read_bytes() == before
