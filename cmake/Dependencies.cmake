@@ -111,6 +111,21 @@ function(cunmf_provide_hdf5)
     HDF5_BUILD_EXAMPLES=OFF HDF5_BUILD_HL_LIB=OFF HDF5_BUILD_TOOLS=OFF HDF5_BUILD_UTILS=OFF
     HDF5_ENABLE_EMBEDDED_LIBINFO=OFF HDF5_ENABLE_NONSTANDARD_FEATURES=OFF)
   target_link_libraries(hdf5-static PRIVATE cunmf_zlib)
-  # Its code is cold beside zlib's, and this takes half the time to compile.
+  # Reading spends its time in zlib, and a first install spends it here.
   target_compile_options(hdf5-static PRIVATE -O1)
+endfunction()
+
+# The C library's, whose folder the compiler searches last. conda's environments put GNU libiconv's
+# header before it, and that library is under the LGPL.
+function(cunmf_provide_iconv)
+  add_library(cunmf_iconv INTERFACE)
+  foreach(folder IN LISTS CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES)
+    if(EXISTS ${folder}/iconv.h)
+      set(header ${folder}/iconv.h)
+    endif()
+  endforeach()
+  if(header)
+    file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/libc/iconv.h CONTENT "#include \"${header}\"\n")
+    target_include_directories(cunmf_iconv INTERFACE ${PROJECT_BINARY_DIR}/libc)
+  endif()
 endfunction()

@@ -1,10 +1,10 @@
-cunmf_need(fmt eigen highway)
+cunmf_need(fmt eigen highway iconv)
 
 # What the library, the readers, the command and Python each link in, since none of it is exported.
 set(base core/cores.cpp core/excerpt.cpp core/fmt.cpp core/platform.cpp core/process_group.cpp)
 add_library(cunmf_base STATIC ${base})
 target_link_libraries(cunmf_base PUBLIC cunmf_settings cunmf_fmt
-  PRIVATE OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+  PRIVATE cunmf_iconv OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 set_source_files_properties(core/platform.cpp PROPERTIES COMPILE_OPTIONS -Os)
 
 # Everything but CUDA, so that the tests can link it to the simulated device as well.

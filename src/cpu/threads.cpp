@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <cstdint>
 #include <exception>
 
 #include "core/cores.hpp"
@@ -34,23 +35,43 @@ std::atomic<int> calls_in_progress{0};
 [[maybe_unused]] const int registered =
     pthread_atfork(nullptr, nullptr, [] { calls_in_progress = 0; });
 
-// Arm cores handle denormals at full speed.
+#ifdef __SSE__
+constexpr std::uint64_t flush_bits = 0x8040;  // flush to zero, and denormals are zero
+std::uint64_t float_mode() {
+  return _mm_getcsr();
+}
+void set_float_mode(std::uint64_t mode) {
+  _mm_setcsr(static_cast<unsigned>(mode));
+}
+#elif defined(__aarch64__)
+constexpr std::uint64_t flush_bits = 1U << 24U;  // FPCR.FZ, which does both
+std::uint64_t float_mode() {
+  std::uint64_t mode = 0;
+  asm volatile("mrs %0, fpcr" : "=r"(mode));
+  return mode;
+}
+void set_float_mode(std::uint64_t mode) {
+  asm volatile("msr fpcr, %0" : : "r"(mode) : "memory");
+}
+#else
+constexpr std::uint64_t flush_bits = 0;
+std::uint64_t float_mode() {
+  return 0;
+}
+void set_float_mode(std::uint64_t /*mode*/) {}
+#endif
+
 class DenormalMode {
  public:
+  explicit DenormalMode(bool flush) {
+    set_float_mode(flush ? saved_ | flush_bits : saved_ & ~flush_bits);
+  }
   DenormalMode(const DenormalMode&) = delete;
   DenormalMode& operator=(const DenormalMode&) = delete;
-#ifdef __SSE__
-  explicit DenormalMode(bool flush) {
-    _mm_setcsr(flush ? saved_ | flush_bits : saved_ & ~flush_bits);
-  }
-  ~DenormalMode() { _mm_setcsr(saved_); }
+  ~DenormalMode() { set_float_mode(saved_); }
 
  private:
-  static constexpr unsigned flush_bits = 0x8040;  // flush to zero, and denormals are zero
-  unsigned saved_ = _mm_getcsr();
-#else
-  explicit DenormalMode(bool /*flush*/) {}
-#endif
+  std::uint64_t saved_ = float_mode();
 };
 
 }  // namespace

@@ -8,11 +8,10 @@ endif()
 add_library(cunmf_io STATIC ${sources})
 set_source_files_properties(result_folder.cpp PROPERTIES COMPILE_OPTIONS -Os)  # mostly JSON's templates
 target_link_libraries(cunmf_io PUBLIC cunmf_base PRIVATE
-  cunmf_fast_float cunmf_json cunmf_zlib cunmf_bzip2 cunmf_libzip Threads::Threads)
-target_compile_definitions(cunmf_io PRIVATE CUNMF_HAVE_BZIP2)
+  cunmf_fast_float cunmf_json cunmf_zlib cunmf_bzip2 cunmf_libzip cunmf_iconv Threads::Threads)
 if(CUNMF_HDF5)
   cunmf_need(hdf5 lzf)
-  target_compile_definitions(cunmf_io PUBLIC CUNMF_HAVE_HDF5 PRIVATE CUNMF_HAVE_LZF)
+  target_compile_definitions(cunmf_io PUBLIC CUNMF_HAVE_HDF5)
   target_link_libraries(cunmf_io PRIVATE cunmf_hdf5 cunmf_lzf)
 endif()
 

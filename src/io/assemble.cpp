@@ -9,8 +9,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include <omp.h>
-
+#include "core/cores.hpp"
 #include "io/interrupt.hpp"
 
 namespace cunmf::io {
@@ -71,7 +70,7 @@ void sum_duplicates(SparseMatrix<T>& matrix) {
 
 int threads_for(double work, int wanted) {
   constexpr double work_per_thread = 1 << 18;
-  const int most = wanted > 0 ? wanted : omp_get_max_threads();
+  const int most = wanted > 0 ? wanted : default_threads();
   return static_cast<int>(std::clamp<double>(work / work_per_thread, 1, most));
 }
 
@@ -79,6 +78,7 @@ int threads_for(double work, int wanted) {
 void in_parallel(int count, const std::function<void(int)>& task) {
   std::atomic<bool> abandoned = false;
   const auto help = [&](int index) {
+    unbind_thread();
     const Interruptible scope([&] {
       if (abandoned) throw std::runtime_error("another thread has failed");
     });

@@ -7,11 +7,9 @@
 #include <limits>
 
 #include <fmt/core.h>
-#ifdef CUNMF_HAVE_LZF
 extern "C" {
 #include <lzf.h>
 }
-#endif
 
 #include <cunmf/error.hpp>
 
@@ -26,7 +24,6 @@ constexpr Index block_bytes = Index{1} << 21;
 constexpr const char* points_elsewhere =
     "it points at another file, which is not followed; save a copy that holds the data itself";
 
-#ifdef CUNMF_HAVE_LZF
 // h5py's own filter, which the library lacks. Its third setting is a chunk's size, but is absent
 // or too small for strings.
 std::size_t unpack_lzf(unsigned flags, std::size_t count, const unsigned* settings,
@@ -46,9 +43,6 @@ void register_lzf() {
   static const H5Z_class2_t lzf{H5Z_CLASS_T_VERS, 32000, 0, 1, "lzf", nullptr, nullptr, unpack_lzf};
   if (H5Zfilter_avail(lzf.id) <= 0) H5Zregister(&lzf);
 }
-#else
-void register_lzf() {}
-#endif
 
 }  // namespace
 

@@ -7,12 +7,10 @@
 #include <type_traits>
 #include <utility>
 
+#include <bzlib.h>
 #include <fmt/core.h>
 #include <iconv.h>
 #include <zlib.h>
-#ifdef CUNMF_HAVE_BZIP2
-#include <bzlib.h>
-#endif
 
 #include <cunmf/error.hpp>
 
@@ -40,7 +38,6 @@ struct Gzip {
   }
 };
 
-#ifdef CUNMF_HAVE_BZIP2
 struct Bzip2 {
   static constexpr std::string_view name = "bzip2";
   static constexpr std::string_view magic = "BZh";
@@ -54,7 +51,6 @@ struct Bzip2 {
     return status == BZ_STREAM_END ? Step::end : status == BZ_OK ? Step::more : Step::damaged;
   }
 };
-#endif
 
 // Parallel compressors write many streams end to end, so one stream's end is not the file's.
 template <class Codec>
@@ -115,11 +111,7 @@ Source unpacked(Source source) {
   if (source.peek(2) == Gzip::magic) source = unpack<Gzip>(std::move(source));
   const std::string_view start = source.peek(10);
   if (!start.starts_with("BZh") || !start.ends_with("1AY&SY")) return source;
-#ifdef CUNMF_HAVE_BZIP2
   return unpack<Bzip2>(std::move(source));
-#else
-  source.fail("this build cannot read bzip2; unpack the file first");
-#endif
 }
 
 Source decoded(Source source, const std::string& encoding) {

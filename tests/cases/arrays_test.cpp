@@ -117,7 +117,11 @@ TEST(Workspace, IsAtMostTheTransposeAndFourCopiesOfTheFactors) {
     V.values.push_back(1);
     if (entry % 5 == 4) V.offsets.push_back(entry + 1);
   }
+#if __GLIBC_PREREQ(2, 33)
   const auto held = [] { return static_cast<Index>(mallinfo2().uordblks + mallinfo2().hblkhd); };
+#else
+  const auto held = [] { return Index{mallinfo().uordblks} + mallinfo().hblkhd; };
+#endif
   const Index factors = 2 * rows * k * 4;
   for (const Solver solver : {Solver::mu, Solver::automatic}) {
     const Index before = held();

@@ -97,7 +97,7 @@ CPUS = sorted(os.sched_getaffinity(0))
     ("binding", "threads"),
     [
         ({"OMP_PROC_BIND": "true"}, len(CPUS)),
-        ({"OMP_PROC_BIND": "master", "OMP_PLACES": "threads"}, 1),
+        ({"OMP_PROC_BIND": "master", "OMP_PLACES": f"{{{CPUS[0]}}},{{{CPUS[-1]}}}"}, 1),
         ({"OMP_PLACES": f"{{{CPUS[-1]}}},{{{CPUS[-1]}}}"}, 1),
     ],
 )

@@ -1,5 +1,5 @@
 # The shipped CUDA back end, compiled by the host compiler against the headers in include/.
-find_package(Boost 1.65 QUIET COMPONENTS context)
+find_package(Boost 1.70 QUIET CONFIG COMPONENTS context)
 find_path(CUNMF_THRUST_INCLUDE thrust/sort.h
   HINTS ${CUDAToolkit_INCLUDE_DIRS} /usr/local/cuda/include PATH_SUFFIXES cccl)
 if(NOT TARGET Boost::context OR NOT CUNMF_THRUST_INCLUDE)

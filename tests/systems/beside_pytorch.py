@@ -4,6 +4,7 @@ import importlib
 import os
 import signal
 import sys
+import warnings
 
 for name in sys.argv[1:]:
     importlib.import_module(name)
@@ -21,6 +22,7 @@ def fit(V):
 
 W, H = fit(X)
 assert torch.linalg.norm(X - W @ H) < 1e-2 * torch.linalg.norm(X)
+warnings.filterwarnings("ignore", "This process .* is multi-threaded")
 if (child := os.fork()) == 0:
     signal.alarm(60)
     os._exit(fit(X.numpy())[1].tobytes() != H.numpy().tobytes())
