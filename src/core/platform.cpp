@@ -126,7 +126,7 @@ std::size_t available_memory(const std::string& root) {
       room = std::min(room, room_in_group(folder, files));
     }
   }
-  constexpr auto most = static_cast<double>(std::numeric_limits<std::size_t>::max() / 4);
+  constexpr auto most = static_cast<double>(std::numeric_limits<std::size_t>::max()) / 4;
   return static_cast<std::size_t>(std::clamp(room, 0.0, most));
 }
 

@@ -42,7 +42,7 @@ std::optional<Item> from_record(std::string_view bytes) {
     const std::size_t size = count * sizeof *first;
     is_whole = is_whole && size <= bytes.size();
     if (!is_whole || size == 0) return;
-    std::memcpy(first, bytes.data(), size);
+    bytes.copy(reinterpret_cast<char*>(first), size);
     bytes.remove_prefix(size);
   };
   Item item;

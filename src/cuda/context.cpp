@@ -159,6 +159,7 @@ std::uint64_t current_context_id() {
   return id;
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): see driver_api
 CurrentGpu::CurrentGpu(int gpu) noexcept {
   CUcontext context = current_context();
   int current = -1;
@@ -169,6 +170,7 @@ CurrentGpu::CurrentGpu(int gpu) noexcept {
   if (context != nullptr || gpu != 0) before_ = context;
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): see driver_api
 CurrentGpu::~CurrentGpu() {
   if (before_) driver_api().set_current(*before_);
 }

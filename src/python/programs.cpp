@@ -34,6 +34,7 @@ nb::tuple survey(const CellCounts& cells, const std::vector<Index>& ranks, const
     return survey_programs(cells, ranks, watched);
   });
   std::vector<Score> scores;
+  scores.reserve(found.scores.size());
   for (const auto& [k, silhouette, stability, error] : found.scores) {
     scores.emplace_back(k, silhouette, stability, error);
   }

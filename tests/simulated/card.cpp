@@ -49,6 +49,7 @@ UseCard::UseCard(const Card& chosen) : before_(card()) {
   chosen_card() = chosen;
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the constructor has read the setting
 UseCard::~UseCard() {
   const auto held = lock();
   chosen_card() = before_;
