@@ -26,6 +26,8 @@ LAYERS = (
 DEPTHS = {place: depth for depth, places in enumerate(LAYERS) for place in places}
 # The solver knows a processor only by the seam. It checks a GPU with the reference.
 VISIBLE_ONLY_TO = {"src/cuda": (), "src/cpu": ("src/reference", "src/cuda")}
+# Threads are no back end: any loop on the host may use them.
+VISIBLE_TO_ALL_ABOVE = {"cpu/threads.hpp"}
 PLATFORM = ROOT / "src/core/platform.cpp"
 LINUX_ONLY = re.compile(
     r'<linux/|"/(?:proc|sys)/|\b(?:sched_[gs]et\w+|cpu_set_t|MADV_\w*HUGE\w+|O_TMPFILE|O_DIRECT'
@@ -48,7 +50,7 @@ def faults_in(file: Path) -> Iterator[str]:
     for name in re.findall(r'^#\s*include\s*["<](.+?)[">]', file.read_text(), re.MULTILINE):
         paths = (folder / name for folder in (file.parent, ROOT / "src", ROOT, ROOT / "include"))
         other = next((place_of(path.resolve()) for path in paths if path.is_file()), own)
-        is_visible = own in VISIBLE_ONLY_TO.get(other, (own,))
+        is_visible = name in VISIBLE_TO_ALL_ABOVE or own in VISIBLE_ONLY_TO.get(other, (own,))
         if other != own and not (DEPTHS.get(other, -1) > DEPTHS[own] and is_visible):
             yield f"{own} may not include {name}"
 
