@@ -2,7 +2,6 @@
 # The pins are the releases of Debian 13, from whose sources scripts/build-wheel builds.
 include(${CMAKE_CURRENT_LIST_DIR}/Fetch.cmake)
 
-list(APPEND CMAKE_MODULE_PATH ${CMAKE_CURRENT_LIST_DIR}/modules)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 function(cunmf_provide_fmt)
@@ -67,7 +66,7 @@ function(cunmf_provide_bzip2)
 endfunction()
 
 function(cunmf_provide_lzf)
-  cunmf_find_library(lzf liblzf::liblzf liblzf)
+  cunmf_find_files(lzf lzf.h lzf)
   if(NOT found)
     cunmf_fetch(lzf https://dist.schmorp.de/liblzf/liblzf-3.6.tar.gz
       9c5de01f7b9ccae40c3f619d26a7abec9986c06c36d260c179cedd04b89fb46a)
@@ -76,7 +75,8 @@ function(cunmf_provide_lzf)
 endfunction()
 
 function(cunmf_provide_libzip)
-  cunmf_find_library(libzip libzip::zip libzip)
+  # Debian's package file fails unless three command-line tools are installed too.
+  cunmf_find_files(libzip zip.h zip)
   if(found)
     return()
   endif()

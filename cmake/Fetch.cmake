@@ -54,6 +54,20 @@ macro(cunmf_find_library name target)
   endif()
 endmacro()
 
+# The same by a header and a library, where the package file is missing or broken.
+function(cunmf_find_files name header library)
+  cunmf_look_for_given(${name})
+  set(found OFF PARENT_SCOPE)
+  find_path(lib${library}_INCLUDE_DIR ${header} PATH_SUFFIXES lib${library})
+  find_library(lib${library}_LIBRARY NAMES ${library} lib${library})
+  if(NOT given AND lib${library}_INCLUDE_DIR AND lib${library}_LIBRARY)
+    set(found ON PARENT_SCOPE)
+    add_library(cunmf_${name} INTERFACE)
+    target_include_directories(cunmf_${name} SYSTEM INTERFACE ${lib${library}_INCLUDE_DIR})
+    target_link_libraries(cunmf_${name} INTERFACE ${lib${library}_LIBRARY})
+  endif()
+endfunction()
+
 # Makes the target cunmf_<name> from C files in `source`, for a library too plain to need its own
 # build system.
 function(cunmf_compile_library name)
