@@ -7,6 +7,7 @@
 #include <atomic>
 #include <chrono>
 #include <cstdint>
+#include <ctime>
 #include <exception>
 
 #include "core/cores.hpp"
@@ -25,6 +26,13 @@ using Clock = std::chrono::steady_clock;
 
 double seconds_since(Clock::time_point began) {
   return std::chrono::duration<double>(Clock::now() - began).count();
+}
+
+// Unlike the clock, this stands still while another program has the core. It takes a system call.
+double own_seconds() {
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
 }
 
 // It outlives a call, since many short fits meet the same crowd.
@@ -120,9 +128,12 @@ void Team::run_all(Index tasks, const Job& job) const {
   const Clock::time_point began = Clock::now();
   Index first = 0;
   double alone = 0;
+  const double own_before = crowding.keeps_alone(0) ? own_seconds() : 0;
   for (; first < tasks && crowding.keeps_alone(alone); ++first) {
     run_alone(first, first + 1);
     alone = seconds_since(began);
+    // A job that only looks long must not wake the others, which then spin for milliseconds.
+    if (!crowding.keeps_alone(alone)) alone = own_seconds() - own_before;
   }
   crowding.ran_alone(alone);
   if (first == tasks) return;
