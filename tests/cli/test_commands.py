@@ -245,7 +245,8 @@ def test_rank_finds_the_planted_topics(cunmf):
 
 
 @pytest.mark.parametrize(
-    "command", ["", "fit", "transform", "rank", "topics", "name", "report", "export", "info"]
+    "command",
+    ["", "fit", "transform", "rank", "programs", "topics", "name", "report", "export", "info"],
 )
 def test_help_has_examples(cunmf, command):
     assert f"  cunmf {command}" in cunmf(f"{command} --help").stdout.partition("Example")[2]

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -57,7 +58,11 @@ class Launcher:
         assert sorted(os.listdir("shared")) == sorted(os.listdir("alone"))
         for lengths in Path("alone").glob("document_lengths.npy"):
             assert np.array_equal(np.load(lengths), np.load(f"shared/{lengths.name}"))
-        assert shared.stderr == alone.stderr
+        # A run that has lasted a second, as on a busy machine, also tells of its finished fits.
+        told = [
+            re.sub(r".*(finished fits|, restart ).*\n", "", run.stderr) for run in (shared, alone)
+        ]
+        assert told[0] == told[1]
         assert shared.stdout.count("\n") == alone.stdout.count("\n")
         assert shared.stdout.split(", k =")[0] == alone.stdout.split(", k =")[0].replace(
             "alone", "shared"
