@@ -8,8 +8,8 @@ namespace cunmf::cli {
 
 void run_info() {
   const SystemInfo info = system_info();
-  fmt::print("cunmf {}\ncpu     {}, {} threads\n", info.version, info.instruction_set,
-             info.threads);
+  fmt::print("cunmf {}\ncpu     {}, {} thread{}\n", info.version, info.instruction_set,
+             info.threads, info.threads == 1 ? "" : "s");
   for (std::size_t index = 0; index < info.gpus.size(); ++index) {
     const GpuInfo& gpu = info.gpus[index];
     fmt::print("cuda:{}  {}, sm_{}, {:.1f} GiB\n", index, gpu.name, gpu.compute_capability,

@@ -174,10 +174,12 @@ std::unique_ptr<Fitter<T>> restored(const Restart<T>& restart, Problem<T>& probl
                                     const Options& options, FactorScales scales) {
   Backend<T>& backend = problem.backend();
   auto fitter = std::make_unique<Fitter<T>>(problem, options, k, 1, scales);
-  const Staged<T> W = stage(backend, dense(restart.W.data(), problem.V().rows, k));
-  const Staged<T> H = stage(backend, dense(restart.H.data(), k, problem.V().cols));
-  backend.copy_matrix(fitter->batch.factor(Side::w), W.view, scales.w);
-  backend.copy_matrix(fitter->batch.factor(Side::h), H.view.transposed(), scales.h);
+  const auto put = [&](Side side, DenseView<const T> factor) {
+    if (factor.rows == 0) return;  // a process may have no rows
+    backend.copy_matrix(fitter->batch.factor(side), stage(backend, factor).view, scales.of(side));
+  };
+  put(Side::w, dense(restart.W.data(), problem.V().rows, k));
+  put(Side::h, dense(restart.H.data(), k, problem.V().cols).transposed());
   fitter->begin();
   fitter->batch.set_prior(Side::w, restart.report.prior_w);
   return fitter;
