@@ -105,7 +105,7 @@ def test_the_command_has_a_thread_for_each_processor_of_openmps_places(binding, 
     def threads_under(command, **settings):
         environment = os.environ | {"OMP_NUM_THREADS": "999"} | settings
         printed = subprocess.check_output([*command, "info"], env=environment, text=True)
-        return int(printed.split(" threads")[0].split()[-1])
+        return int(printed.split(" thread")[0].split()[-1])
 
     native = [os.path.join(os.path.dirname(cunmf.__file__), "cunmf")]
     expected = min(threads, threads_under(native))  # a quota may allow fewer
