@@ -4,6 +4,7 @@
 
 #include "api/alike.hpp"
 #include "api/kept_start.hpp"
+#include "core/room.hpp"
 #include "core/widen.hpp"
 #include "solver/checks.hpp"
 #include "solver/device.hpp"

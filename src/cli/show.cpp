@@ -77,7 +77,7 @@ std::vector<double> coherence_in_input(const std::vector<Topic>& found, const Mo
   const Precision precision = std::is_same_v<T, float> ? Precision::f32 : Precision::f64;
   Processes alone;
   auto data = std::get<Dataset<T>>(read_input(arguments, options, precision, alone, {}));
-  for (const std::string& text : data.notes) note(text);
+  tell(data.notes);
   return coherence(found, model, std::move(data));
 }
 

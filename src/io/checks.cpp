@@ -4,8 +4,6 @@
 
 #include <fmt/core.h>
 
-#include "core/platform.hpp"
-
 namespace cunmf::io {
 
 std::optional<std::string> size_problem(double rows, double cols, double stored) {
@@ -32,12 +30,6 @@ std::optional<std::string> size_problem(double rows, double cols, double stored)
                     stored, max_unstored));
   }
   return std::nullopt;
-}
-
-void require_memory(double bytes, const std::string& name) {
-  constexpr double worth_asking = 1 << 26;
-  const double available = bytes < worth_asking ? bytes : static_cast<double>(available_memory());
-  if (bytes > available) throw OutOfMemory("reading " + name, std::min(bytes, 1e19), available);
 }
 
 std::string describe_cell(Index row, Index col) {

@@ -19,9 +19,6 @@ inline constexpr Index max_side = std::numeric_limits<std::int32_t>::max();
 /// Why a matrix of this size is refused, if it is. The sizes are a file's claims, so any number.
 std::optional<std::string> size_problem(double rows, double cols, double stored);
 
-/// Throws OutOfMemory if the matrix of this file would not fit.
-void require_memory(double bytes, const std::string& name);
-
 /// Where a value stands in its file. Each reader gives the two numbers their meaning.
 struct Place {
   Index major = 0;

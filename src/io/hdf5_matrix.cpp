@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 
+#include "core/room.hpp"
 #include "io/assemble.hpp"
 #include "io/checks.hpp"
 #include "io/interrupt.hpp"
@@ -67,7 +68,7 @@ Dataset<T> read_dense(const Array& array, const ReadOptions& options, std::strin
   const Index cols = array.cols();
   if (const auto problem = size_problem(rows, cols, 1.0 * rows * cols)) array.fail(*problem);
   const Slice own = even_slice(options.share, rows, cols);
-  require_memory(1.0 * own.rows(rows) * own.cols(cols) * sizeof(T), array.name());
+  require_room(1.0 * own.rows(rows) * own.cols(cols) * sizeof(T), "reading " + array.name());
   DenseMatrix<T> matrix = zeros<T>(own.rows(rows), own.cols(cols));
 
   ValueCheck check(options);
@@ -100,7 +101,8 @@ Dataset<T> read_compressed(const Compressed& stored, const ReadOptions& options,
   const auto cols = static_cast<Index>(stored.cols);
   const double entry_bytes = 1.0 * data.rows() * (sizeof(T) + sizeof(std::int32_t));
   const double offset_bytes = (2 * stored.rows + stored.cols) * sizeof(Index);
-  require_memory(entry_bytes / options.share.processes + offset_bytes, stored.group.name());
+  require_room(entry_bytes / options.share.processes + offset_bytes,
+               "reading " + stored.group.name());
   const Pattern pattern(stored, data.rows());
 
   const bool shared = options.share.processes > 1;

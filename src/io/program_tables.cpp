@@ -23,9 +23,12 @@ std::string prefix_of(const fs::path& folder) {
   return fs::canonical(folder).filename().string() + ".";
 }
 
-void write(const fs::path& folder, std::string_view ending, std::string_view content) {
+void make_folder(const fs::path& folder) {
   io::check_writable(folder);
   fs::create_directories(folder);
+}
+
+void write(const fs::path& folder, std::string_view ending, std::string_view content) {
   io::replace_file(folder / prefix_of(folder).append(ending), content);
 }
 
@@ -134,6 +137,7 @@ void save_tables(const GenePrograms& programs, const fs::path& folder) {
     chosen.push_back(genes[gene]);
     list += fmt::format("{}{}", list.empty() ? "" : "\n", cell_of(genes[gene]));
   }
+  make_folder(folder);
   write(folder, "overdispersed_genes.txt", list);
 
   const std::string choice = choice_text(k, programs.outlier_threshold);
@@ -159,6 +163,7 @@ void save_tables(const std::vector<ProgramScore>& scores, const fs::path& folder
                           score.least_stability};
     std::ranges::copy(line, &values(row, 0));
   }
+  make_folder(folder);
   write(folder, "k_selection_stats.txt",
         table<double>(numbered(values.rows, 0), columns, values.view()));
   write(folder, "k_selection_stats.df.npz", io::frame_as_npz(values, columns));

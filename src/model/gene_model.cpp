@@ -9,6 +9,7 @@
 #include <fmt/core.h>
 
 #include "model/orientation.hpp"
+#include "model/places.hpp"
 
 namespace cunmf {
 namespace {
@@ -108,17 +109,9 @@ DenseMatrix<T> conform_genes(Dataset<T>& data, const Description& model,
   } else if (given.empty() && !all.empty()) {
     data.notes.emplace_back("the input has no labels, so genes are matched by position");
   }
-  if (matching.absent == Absent::shared) {
-    for (std::size_t j = 0; j < genes.size(); ++j) {
-      if (sources[j] == Match::none) genes[j] = Match::none;
-    }
-    std::erase(genes, Match::none);
-    std::erase(sources, Match::none);
-  }
+  if (matching.absent == Absent::shared) genes = taken(genes, keep_shared(sources));
 
-  std::vector<double> weights;
-  weights.reserve(genes.size());
-  for (const Index gene : genes) weights.push_back(model.gene_weights[gene]);
+  const std::vector<double> weights = taken(model.gene_weights, genes);
   std::shared_ptr<const void> storage;
   const MatrixView<T> V = sorted_counts(upright(data), storage);
   Ticker unwatched({});

@@ -34,12 +34,6 @@ class GenePasses {
     by_columns(V_.transposed(), [&](Index gene, Index cell, T count) { visit(cell, gene, count); });
   }
 
-  [[nodiscard]] std::vector<double> totals() const {
-    std::vector<double> sums(V_.rows);
-    by_cells([&](Index cell, Index, double count) { sums[cell] += count; });
-    return sums;
-  }
-
   // Column j is gene sources[j] times weights[j], or zeros for a negative source. With `totals`,
   // counts are made per million first.
   template <class Out>

@@ -10,6 +10,7 @@
 #include "model/gene_model.hpp"
 #include "model/gene_regression.hpp"
 #include "model/orientation.hpp"
+#include "model/places.hpp"
 #include "model/program_checks.hpp"
 
 namespace cunmf {
@@ -72,9 +73,7 @@ GenePrograms gene_programs(const CellCounts& cells, const PoolView& pool, double
       regress_genes(cells, put_most_used_first(found, programs), options.threads, ticker);
 
   // The usages are fitted again, to counts per million, as those of new cells will be.
-  std::vector<double> weights;
-  weights.reserve(cells.genes.size());
-  for (const Index gene : cells.genes) weights.push_back(programs.gene_weights[gene]);
+  const std::vector<double> weights = taken(programs.gene_weights, cells.genes);
   const SparseMatrix<float> V = std::visit(
       [&](const auto& counts) {
         return GenePasses(counts, options.threads, ticker)

@@ -1,6 +1,4 @@
 // The readers.
-#include <chrono>
-
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
@@ -17,17 +15,6 @@ namespace cunmf::python {
 namespace {
 
 using Path = std::filesystem::path;
-
-// Python's signal handlers run only when asked. Asking waits for the GIL, so it is paced.
-std::function<void()> signal_check() {
-  using Clock = std::chrono::steady_clock;
-  return [due = Clock::now()]() mutable {
-    if (Clock::now() < due) return;
-    const nb::gil_scoped_acquire gil;
-    if (PyErr_CheckSignals() != 0) throw nb::python_error();
-    due = Clock::now() + std::chrono::milliseconds(100);
-  };
-}
 
 template <class T>
 nb::tuple read_as(const Path& path, const ReadOptions& options) {
@@ -56,7 +43,7 @@ void bind_reading(nb::module_& module) {
       .def_rw("encoding", &ReadOptions::encoding);
   module.def("read", [](const Path& path, bool is_double, ReadOptions options) {
     options.spell = spell_as_keyword;
-    options.check_interrupt = signal_check();
+    options.check_interrupt = [] { Interruption::current()->look(); };  // that of without_gil
     return is_double ? read_as<double>(path, options) : read_as<float>(path, options);
   });
 }

@@ -1,21 +1,9 @@
 #include "solver/room.hpp"
 
-#include <cunmf/error.hpp>
-
-#include "core/platform.hpp"
 #include "solver/warm_up.hpp"
 #include "solver/workload.hpp"
 
 namespace cunmf {
-
-void require_room(double bytes, std::string_view purpose) {
-  constexpr double worth_asking = 32 << 20;  // asking takes longer than a small transform
-  if (bytes < worth_asking) return;
-  const std::size_t available = available_memory();
-  if (bytes <= static_cast<double>(available)) return;
-  throw OutOfMemory(std::string(purpose), static_cast<std::size_t>(std::min(bytes, 1e19)),
-                    available);
-}
 
 template <class T>
 double fit_room(const Backend<T>& backend, const MatrixView<T>& V, Index k,

@@ -7,6 +7,7 @@
 
 #include <fmt/core.h>
 
+#include "core/room.hpp"
 #include "core/widen.hpp"
 #include "solver/checks.hpp"
 #include "solver/device.hpp"

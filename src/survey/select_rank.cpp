@@ -13,6 +13,7 @@
 
 #include "backends.hpp"
 #include "core/record.hpp"
+#include "core/room.hpp"
 #include "core/widen.hpp"
 #include "solver/device.hpp"
 #include "solver/first_use.hpp"

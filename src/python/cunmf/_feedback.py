@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from sklearn.exceptions import ConvergenceWarning
 
 from . import _core
-from ._errors import DeadComponentWarning, GpuFailureWarning, InvalidOption
+from ._errors import DeadComponentWarning, GpuFailureWarning, InvalidOption, RankAtEdgeWarning
 from ._processes import Processes
 
 _BAR = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
@@ -84,6 +84,11 @@ def warn_about_gpu(failure: str, stacklevel: int = 3) -> None:
     if failure:
         message = f"The CPU did the work, because the GPU failed: {failure}"
         warnings.warn(message, GpuFailureWarning, stacklevel=stacklevel)
+
+
+def warn_about_edge(best: int) -> None:
+    message = f"The best rank, {best}, is at the edge of those tried. Widen the range."
+    warnings.warn(message, RankAtEdgeWarning, stacklevel=3)
 
 
 def warn_about(report: _core.Report, options: _core.Options) -> None:

@@ -1,7 +1,6 @@
 """Gene programs from single-cell counts, by the method of Kotliar et al. (2019)."""
 
 import os
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from numbers import Integral
@@ -12,9 +11,9 @@ from numpy.typing import NDArray
 
 from . import _core
 from ._apply import Floats, tell
-from ._errors import Error, InvalidInput, InvalidOption, RankAtEdgeWarning
+from ._errors import Error, InvalidInput, InvalidOption
 from ._estimator import NMF
-from ._feedback import progress_bar, warn_about, warn_about_gpu
+from ._feedback import progress_bar, warn_about, warn_about_edge, warn_about_gpu
 from ._inputs import Dataset, Input, from_core, is_numbering
 from ._options import integer, real
 from ._pickling import Versioned
@@ -22,7 +21,7 @@ from ._processes import ALONE
 from ._read import read
 from ._results import FilePath
 from ._spaces import NUMPY, Array
-from ._survey import OUTLIER_THRESHOLD, ComponentPool, Consensus
+from ._survey import OUTLIER_THRESHOLD, ComponentPool, Consensus, score_lines
 
 _USUAL = _core.program_options()
 _SCORES = ("k", "silhouette", "least_stability", "error")
@@ -122,9 +121,7 @@ class ProgramSurvey(Versioned):
         return super().__getstate__() | {"source": None}
 
     def __repr__(self) -> str:
-        lines = ["".join(f"{name:>16}" for name in self.table)[12:]]
-        for k, *scores in zip(*self.table.values(), strict=True):
-            lines.append(f"{k:>4}" + "".join(f"{score:>16.7g}" for score in scores))
+        lines = score_lines(self.table)
         return "\n".join([*lines, f"Recommended k: {self.best}.", f"Rule: {self.rule}."])
 
 
@@ -331,8 +328,7 @@ def gene_programs(
         source=(data, layer),
     )
     if at_edge:
-        message = f"The best rank, {best}, is at the edge of those tried. Widen the range."
-        warnings.warn(message, RankAtEdgeWarning, stacklevel=2)
+        warn_about_edge(best)
     try:
         return survey._draw(V, cells, pools[best], outlier_threshold)
     except Error as error:

@@ -1,6 +1,5 @@
 """Many fits at once: consensus components, and the choice of k."""
 
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal, Unpack
@@ -10,9 +9,9 @@ from numpy.typing import NDArray
 
 from . import _core
 from ._apply import Floats, lengths_of, tell
-from ._errors import Error, InvalidInput, InvalidOption, RankAtEdgeWarning
+from ._errors import Error, InvalidInput, InvalidOption
 from ._estimator import NMF
-from ._feedback import progress_bar, warn_about, warn_about_gpu
+from ._feedback import progress_bar, warn_about, warn_about_edge, warn_about_gpu
 from ._inputs import Input, row_labels_of
 from ._options import Parameters, Running, choice, flag, integer, make_options, real, refuse_unknown
 from ._pickling import Versioned
@@ -218,6 +217,14 @@ def consensus(
         raise
 
 
+def score_lines(table: dict[str, NDArray[Any]]) -> list[str]:
+    """A heading, and a line for each k."""
+    lines = ["".join(f"{name:>16}" for name in table)[12:]]
+    for k, *scores in zip(*table.values(), strict=True):
+        lines.append(f"{k:>4}" + "".join(f"{score:>16.7g}" for score in scores))
+    return lines
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class RankSurvey(Versioned):
     """Scores for each rank, and the rank that they recommend."""
@@ -240,9 +247,7 @@ class RankSurvey(Versioned):
         vars(self)["by_divergence"] = self.method == "thinning"
 
     def __str__(self) -> str:
-        lines = ["".join(f"{name:>16}" for name in self.table)[12:]]
-        for k, *scores in zip(*self.table.values(), strict=True):
-            lines.append(f"{k:>4}" + "".join(f"{score:>16.7g}" for score in scores))
+        lines = score_lines(self.table)
         first, last = self.plateau
         lines.append(f"Recommended k: {self.best}, on a plateau from {first} to {last}.")
         return "\n".join([*lines, f"Rule: {self.rule}."])
@@ -277,11 +282,7 @@ def select_rank(
             survey = _core.select_rank(V.lend(NUMPY), wanted, options, hold_out, show, processes)
         warn_about_gpu(survey.gpu_failure)
         if survey.at_edge:
-            warnings.warn(
-                f"The best rank, {survey.best}, is at the edge of those tried. Widen the range.",
-                RankAtEdgeWarning,
-                stacklevel=2,
-            )
+            warn_about_edge(survey.best)
     return RankSurvey(
         best=survey.best,
         plateau=(survey.plateau_first, survey.plateau_last),
